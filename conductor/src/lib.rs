@@ -1,0 +1,1 @@
+//! Node locks, the step engine and the drivers.

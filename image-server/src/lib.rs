@@ -1,0 +1,1 @@
+//! Serves what booting servers and BMCs fetch.

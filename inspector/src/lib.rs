@@ -1,0 +1,1 @@
+//! Turns a hardware inventory into proposed changes.

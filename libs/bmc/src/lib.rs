@@ -1,0 +1,1 @@
+//! Clients for baseboard management controllers.

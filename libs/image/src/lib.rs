@@ -1,0 +1,1 @@
+//! Image sources, checksums and ISO layout.

@@ -1,0 +1,1 @@
+//! What every Ferric service needs: configuration, logging, HTTP clients and shutdown.

@@ -1,0 +1,95 @@
+//! The free-form JSON objects that users own, and which of their values are secret.
+
+use std::{fmt, sync::LazyLock};
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::MASK;
+
+pub type Object = serde_json::Map<String, Value>;
+
+/// A key that contains one of these, in any letter case, holds a secret.
+const SECRET_WORDS: &str = "adminpass|admin_pass|new_pass|password|passphrase|secret|sys_pswd|token\
+    |configdrive|encrypted_key|private_key|fernetkey|sslkey|cephclusterfsid|octaviaheartbeatkey\
+    |rabbitcookie|cephmanilaclientkey|pacemakerremoteauthkey|designaterndckey|cephadminkey\
+    |heatauthencryptionkey|cephclientkey|keystonecredential|barbicansimplecryptokek|cephrgwkey\
+    |swifthashsuffix|migrationsshkey|cephmdskey|cephmonkey";
+
+/// Keys that hold a secret although their names do not say so.
+const SECRET_KEYS: &str = "snmp_auth_key|snmp_priv_key|image_url";
+
+static SECRET_KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!("(?i){SECRET_WORDS}|^(?:{SECRET_KEYS})$")));
+
+/// `password=x` inside a longer text, such as a kernel command line.
+static SECRET_ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r#"(?i)((?:{SECRET_WORDS})[0-9]*\s*=\s*)(?:(")[^"]*|(')[^']*|[^\s'"]+)"#))
+});
+
+#[expect(clippy::expect_used, reason = "the patterns are constants")]
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// An object that may hold secrets, such as `driver_info`. It formats with them masked.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Sensitive(pub Object);
+
+impl Sensitive {
+    /// The copy that API readers see.
+    pub fn masked(&self) -> Object {
+        mask_object(&self.0)
+    }
+
+    /// The value of `key`, if it is a text that is not empty.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key).and_then(Value::as_str).filter(|text| !text.is_empty())
+    }
+}
+
+impl fmt::Debug for Sensitive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Value::Object(self.masked()))
+    }
+}
+
+fn mask_object(object: &Object) -> Object {
+    object
+        .iter()
+        .map(|(key, value)| {
+            // An object under a secret key is masked whole: a config drive given as JSON
+            // carries user data under keys that look harmless.
+            let value = if SECRET_KEY.is_match(key) { MASK.into() } else { mask_value(value) };
+            (key.clone(), value)
+        })
+        .collect()
+}
+
+fn mask_value(value: &Value) -> Value {
+    match value {
+        Value::Object(object) => Value::Object(mask_object(object)),
+        Value::Array(items) => items.iter().map(mask_value).collect(),
+        Value::String(text) if text.contains('=') => {
+            SECRET_ASSIGNMENT.replace_all(text, format!("${{1}}${{2}}${{3}}{MASK}")).into()
+        }
+        other => other.clone(),
+    }
+}
+
+/// Reads a boolean as operators write one: `true`, `"True"`, `"yes"`, `"off"`, `1`.
+pub fn flag(value: &Value) -> Option<bool> {
+    let text = match value {
+        Value::Bool(flag) => return Some(*flag),
+        Value::String(text) => text.trim().to_ascii_lowercase(),
+        Value::Number(number) => number.to_string(),
+        _ => return None,
+    };
+    match text.as_str() {
+        "1" | "t" | "true" | "on" | "y" | "yes" => Some(true),
+        "0" | "f" | "false" | "off" | "n" | "no" => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,73 @@
+//! The one error that crosses service boundaries.
+
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A class that decides the HTTP status, and a message for the user that holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub class: ErrorClass,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
+pub enum ErrorClass {
+    /// The request or the node's settings are wrong.
+    Invalid,
+    /// The driver cannot do this.
+    Unsupported,
+    Forbidden,
+    NotFound,
+    /// A duplicate, or a change that the resource's state rules out.
+    Conflict,
+    /// An operation holds the node. Trying again later can succeed.
+    NodeLocked,
+    /// The row changed since it was read. Read it again and repeat.
+    Stale,
+    /// A BMC, an agent or an image source failed or refused.
+    Hardware,
+    /// The database or another service cannot be used just now.
+    Unavailable,
+    /// A fault of Ferric's own.
+    Internal,
+}
+
+impl ErrorClass {
+    pub fn http_status(self) -> u16 {
+        match self {
+            Self::Invalid | Self::Unsupported => 400,
+            Self::Forbidden => 403,
+            Self::NotFound => 404,
+            Self::Conflict | Self::NodeLocked | Self::Stale => 409,
+            Self::Internal => 500,
+            Self::Hardware | Self::Unavailable => 503,
+        }
+    }
+
+    pub fn error(self, message: impl ToString) -> Error {
+        Error { class: self, message: message.to_string() }
+    }
+}
+
+impl Error {
+    pub fn invalid(message: impl ToString) -> Self {
+        ErrorClass::Invalid.error(message)
+    }
+
+    pub fn hardware(message: impl ToString) -> Self {
+        ErrorClass::Hardware.error(message)
+    }
+
+    pub fn internal(message: impl ToString) -> Self {
+        ErrorClass::Internal.error(message)
+    }
+
+    /// The same error, introduced by what was being done.
+    #[must_use]
+    pub fn during(self, doing: impl std::fmt::Display) -> Self {
+        self.class.error(format!("{doing}: {}", self.message))
+    }
+}

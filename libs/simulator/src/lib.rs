@@ -1,0 +1,1 @@
+//! Simulated servers, each a Redfish BMC and an agent.

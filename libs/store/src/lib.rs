@@ -1,0 +1,1 @@
+//! Ferric's database: MySQL, MariaDB and SQLite.

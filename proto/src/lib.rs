@@ -1,0 +1,18 @@
+//! The contracts between Ferric's services.
+
+pub mod conductor;
+mod link;
+mod status;
+
+pub use link::Link;
+pub use status::{from_rpc, from_status, to_rpc, to_status};
+
+pub mod image_server {
+    tonic::include_proto!("ferric.image_server.v1");
+    pub use image_server_server::ImageServer;
+}
+
+pub mod inspector {
+    tonic::include_proto!("ferric.inspector.v1");
+    pub use inspector_server::Inspector;
+}
