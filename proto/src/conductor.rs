@@ -17,20 +17,20 @@ use uuid::Uuid;
 #[rpc(server, client)]
 pub trait Conductor {
     #[method(name = "create_node", param_kind = map)]
-    async fn create_node(&self, context: Context, node: NewNode) -> RpcResult<Node>;
+    async fn create_node(&self, caller: Caller, node: NewNode) -> RpcResult<Node>;
 
     /// Fails as `Stale` if the node has changed since the caller read it.
     #[method(name = "update_node", param_kind = map)]
-    async fn update_node(&self, context: Context, update: NodeUpdate) -> RpcResult<Node>;
+    async fn update_node(&self, caller: Caller, update: NodeUpdate) -> RpcResult<Node>;
 
     #[method(name = "destroy_node", param_kind = map)]
-    async fn destroy_node(&self, context: Context, node_id: Uuid) -> RpcResult<()>;
+    async fn destroy_node(&self, caller: Caller, node_id: Uuid) -> RpcResult<()>;
 
     /// Returns once the target is stored. `timeout` is in seconds.
     #[method(name = "change_node_power_state", param_kind = map)]
     async fn change_node_power_state(
         &self,
-        context: Context,
+        caller: Caller,
         node_id: Uuid,
         new_state: PowerRequest,
         timeout: Option<u32>,
@@ -40,7 +40,7 @@ pub trait Conductor {
     #[method(name = "do_provisioning_action", param_kind = map)]
     async fn do_provisioning_action(
         &self,
-        context: Context,
+        caller: Caller,
         node_id: Uuid,
         action: Provision,
     ) -> RpcResult<()>;
@@ -48,26 +48,26 @@ pub trait Conductor {
     #[method(name = "validate_driver_interfaces", param_kind = map)]
     async fn validate_driver_interfaces(
         &self,
-        context: Context,
+        caller: Caller,
         node_id: Uuid,
     ) -> RpcResult<BTreeMap<InterfaceKind, Validation>>;
 
     #[method(name = "set_boot_device", param_kind = map)]
     async fn set_boot_device(
         &self,
-        context: Context,
+        caller: Caller,
         node_id: Uuid,
         device: BootDevice,
         persistent: bool,
     ) -> RpcResult<()>;
 
     #[method(name = "get_boot_device", param_kind = map)]
-    async fn get_boot_device(&self, context: Context, node_id: Uuid) -> RpcResult<BootSetting>;
+    async fn get_boot_device(&self, caller: Caller, node_id: Uuid) -> RpcResult<BootSetting>;
 
     #[method(name = "get_supported_boot_devices", param_kind = map)]
     async fn get_supported_boot_devices(
         &self,
-        context: Context,
+        caller: Caller,
         node_id: Uuid,
     ) -> RpcResult<Vec<BootDevice>>;
 
@@ -75,14 +75,14 @@ pub trait Conductor {
     #[method(name = "get_driver_properties", param_kind = map)]
     async fn get_driver_properties(
         &self,
-        context: Context,
+        caller: Caller,
         driver_name: String,
     ) -> RpcResult<BTreeMap<String, String>>;
 
     #[method(name = "create_port", param_kind = map)]
     async fn create_port(
         &self,
-        context: Context,
+        caller: Caller,
         uuid: Uuid,
         settings: PortSettings,
     ) -> RpcResult<Port>;
@@ -91,35 +91,30 @@ pub trait Conductor {
     #[method(name = "update_port", param_kind = map)]
     async fn update_port(
         &self,
-        context: Context,
+        caller: Caller,
         port: Port,
         settings: PortSettings,
     ) -> RpcResult<Port>;
 
     #[method(name = "destroy_port", param_kind = map)]
-    async fn destroy_port(&self, context: Context, port_id: Uuid) -> RpcResult<()>;
+    async fn destroy_port(&self, caller: Caller, port_id: Uuid) -> RpcResult<()>;
 
     /// Hands out the agent's token. `None` means that it has been handed out or is in the boot
     /// media. Takes no lock.
     #[method(name = "issue_agent_token", param_kind = map)]
-    async fn issue_agent_token(&self, context: Context, node_id: Uuid)
-    -> RpcResult<Option<Secret>>;
+    async fn issue_agent_token(&self, caller: Caller, node_id: Uuid) -> RpcResult<Option<Secret>>;
 
     /// Takes no lock.
     #[method(name = "heartbeat", param_kind = map)]
-    async fn heartbeat(
-        &self,
-        context: Context,
-        node_id: Uuid,
-        heartbeat: Heartbeat,
-    ) -> RpcResult<()>;
+    async fn heartbeat(&self, caller: Caller, node_id: Uuid, heartbeat: Heartbeat)
+    -> RpcResult<()>;
 
     /// Returns once the inventory is stored. Takes no lock, and fails as `NotFound` unless the node
     /// is being inspected.
     #[method(name = "continue_inspection", param_kind = map)]
     async fn continue_inspection(
         &self,
-        context: Context,
+        caller: Caller,
         node_id: Uuid,
         inventory: Object,
         plugin_data: Object,
@@ -128,7 +123,7 @@ pub trait Conductor {
 
 /// Whose request a call serves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Context {
+pub struct Caller {
     pub request_id: String,
 }
 
