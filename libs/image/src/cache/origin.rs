@@ -1,0 +1,117 @@
+//! Reading a source in batches, and telling whether it has changed.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    os::unix::fs::MetadataExt,
+    sync::Arc,
+    time::Duration,
+};
+
+use ferric_mesh::http::describe;
+use ferric_model::Result;
+use reqwest::{
+    Client, Method, Response, StatusCode,
+    header::{CONTENT_LENGTH, DATE, ETAG, LAST_MODIFIED},
+};
+
+use super::{Settings, blocking};
+use crate::Source;
+
+const BATCH: usize = 1 << 20;
+
+pub struct Origin {
+    pub size: Option<u64>,
+    pub version: Option<String>,
+    timeout: Duration,
+    body: Body,
+}
+
+enum Body {
+    Web(Response),
+    Local(Arc<File>),
+}
+
+impl Origin {
+    pub async fn open(client: &Client, source: &Source, settings: &Settings) -> Result<Self> {
+        let timeout = settings.timeout;
+        if !source.is_file() {
+            let response = source.get(client, timeout).await?;
+            let (size, version) = (response.content_length(), web_version(&response));
+            return Ok(Self { size, version, timeout, body: Body::Web(response) });
+        }
+        let (path, allowed) = (source.clone(), settings.allowed_paths.clone());
+        let open = blocking(move || {
+            let file = path.open(&allowed)?;
+            let (size, version) = local_version(&file).map_err(|error| path.failure(error))?;
+            Ok(Self {
+                size: Some(size),
+                version: Some(version),
+                timeout,
+                body: Body::Local(file.into()),
+            })
+        });
+        let late = |_| source.failure("the file system does not answer");
+        tokio::time::timeout(timeout, open).await.map_err(late)??
+    }
+
+    pub async fn next_batch(&mut self, source: &Source) -> Result<Option<Vec<u8>>> {
+        let timeout = self.timeout;
+        let stalled = |_| source.failure(format!("less than 1 MiB arrived in {timeout:?}"));
+        let batch = tokio::time::timeout(timeout, self.read(source)).await.map_err(stalled)?;
+        Ok(Some(batch?).filter(|batch| !batch.is_empty()))
+    }
+
+    async fn read(&mut self, source: &Source) -> Result<Vec<u8>> {
+        let mut batch = Vec::with_capacity(BATCH);
+        match &mut self.body {
+            Body::Web(response) => {
+                while batch.len() < BATCH
+                    && let Some(chunk) =
+                        response.chunk().await.map_err(|error| source.failure(describe(&error)))?
+                {
+                    batch.extend_from_slice(&chunk);
+                }
+                Ok(batch)
+            }
+            Body::Local(file) => {
+                let (file, version) = (file.clone(), self.version.clone());
+                let read = move || {
+                    file.as_ref().take(BATCH as u64).read_to_end(&mut batch)?;
+                    if Some(local_version(&file)?.1) != version {
+                        return Err(io::Error::other("it changed while it was being read"));
+                    }
+                    Ok(batch)
+                };
+                blocking(read).await?.map_err(|error| source.failure(error))
+            }
+        }
+    }
+}
+
+/// Asks by HEAD. `If-Modified-Since` would miss a rollback to an older file.
+pub async fn version(
+    client: &Client,
+    source: &Source,
+    timeout: Duration,
+) -> Result<Option<String>> {
+    let response = source.request(client, Method::HEAD, timeout).await?;
+    Ok(web_version(&response).filter(|_| response.status() == StatusCode::OK))
+}
+
+fn web_version(response: &Response) -> Option<String> {
+    let [tag, modified, length, date] =
+        [ETAG, LAST_MODIFIED, CONTENT_LENGTH, DATE].map(|name| response.headers().get(name));
+    // A file written in this very second can be written again without a trace, even in an ETag,
+    // which common servers make from the same time.
+    let settled = modified.is_none() || modified != date;
+    // Redirects can lead to a different file with the same date and length.
+    let path = crate::checksum::sha256(response.url().path().as_bytes());
+    (settled && tag.or(modified).is_some()).then(|| format!("{:?}", (path, tag, modified, length)))
+}
+
+/// The file's size and version.
+fn local_version(file: &File) -> io::Result<(u64, String)> {
+    let it = file.metadata()?;
+    Ok((it.len(), format!("{:?}", (it.dev(), it.ino(), it.len(), it.ctime(), it.ctime_nsec()))))
+}

@@ -1,0 +1,89 @@
+use std::{fs, io::Read, os::unix::fs::symlink};
+
+use axum::{http::StatusCode, response::IntoResponse};
+use ferric_image::Source;
+
+use crate::{
+    assert_refused,
+    web::{Web, client},
+};
+
+#[test]
+fn prints_without_credentials() {
+    let source: Source =
+        " https://me:hunter2@[2001:db8::1]:8443/a.img?k=hunter2\n".parse().unwrap();
+    let shown = "https://[2001:db8::1]:8443/a.img";
+    assert_eq!(format!("{source} {source:?}"), format!("{shown} {shown}"));
+    assert!(!source.is_file());
+}
+
+#[test]
+fn refuses_what_is_not_a_source() {
+    for (text, cause) in [
+        ("", "http://"),
+        ("/srv/hunter2.img", "file://"),
+        ("ftp://me:hunter2@host/a", "http://"),
+        ("http://me:hunter2@host:port/", "malformed"),
+        ("http://host/a\nb", "control character"),
+        ("file://srv/a.img", "file:///absolute/path"),
+        ("file:///srv/a%2F..%2Fb", "file:///absolute/path"),
+        (&format!("http://host/{}", "a".repeat(9000)), "8192"),
+    ] {
+        assert_refused(text.parse::<Source>(), cause);
+    }
+}
+
+#[tokio::test]
+async fn probe_says_what_is_wrong() {
+    let (web, client) = (Web::start().await, client());
+    let forbidden = |_: &_| StatusCode::FORBIDDEN.into_response();
+    web.file("a", &[], b"image").probe(&client).await.unwrap();
+    let moved = web.page("moved", |_| axum::response::Redirect::temporary("/a").into_response());
+    moved.probe(&client).await.unwrap();
+    assert_refused(web.page("b", forbidden).probe(&client).await, "HEAD with 403");
+    assert_refused(web.url("c").parse::<Source>().unwrap().probe(&client).await, "HEAD with 404");
+
+    let mut directory = web.page("repo/", forbidden).expose().clone();
+    directory.set_query(None);
+    directory.as_str().parse::<Source>().unwrap().probe(&client).await.unwrap();
+    assert_eq!(web.gets(), 0);
+
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}/a?k=hunter2", closed.local_addr().unwrap());
+    assert_refused(url.parse::<Source>().unwrap().probe(&client).await, "refused");
+}
+
+#[test]
+fn a_file_must_be_regular_and_under_an_allowed_directory() {
+    let top = tempfile::tempdir().unwrap();
+    let at = |name: &str| top.path().join(name);
+    for directory in ["images", "images/sub", "images2"] {
+        fs::create_dir(at(directory)).unwrap();
+    }
+    fs::write(at("images/a b.img"), "inside").unwrap();
+    fs::write(at("images2/b.img"), "outside").unwrap();
+    symlink(at("images/a b.img"), at("images/latest")).unwrap();
+    symlink(at("images2"), at("images/out")).unwrap();
+    symlink(at("images"), at("alias")).unwrap();
+    let source = |name| format!("file://{}", at(name).display()).parse::<Source>().unwrap();
+    let allowed = [at("alias")];
+
+    for name in ["images/a b.img", "images/a%20b.img", "images/latest", "alias/latest"] {
+        let mut text = String::new();
+        source(name).open(&allowed).unwrap().read_to_string(&mut text).unwrap();
+        assert_eq!(text, "inside");
+    }
+    for name in [
+        "images2/b.img",
+        "images2/absent",
+        "images/../images2/b.img",
+        "images/out/b.img",
+        "images/out/absent",
+    ] {
+        assert_refused(source(name).open(&allowed), "file_url_allowed_paths");
+    }
+    assert_refused(source("images/latest").open(&[]), "file_url_allowed_paths");
+    assert_refused(source("images/absent").open(&allowed), "No such file");
+    assert_refused(source("images/sub").open(&allowed), "not a regular file");
+}
