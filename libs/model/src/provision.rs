@@ -215,7 +215,8 @@ impl ProvisionState {
 
     /// Whether an agent may be running for an operation, and so may look the node up.
     pub fn expects_agent(self) -> bool {
-        self.is_waiting() || self != S::ServiceFailed && self.after(E::Wait).is_some()
+        self.is_waiting()
+            || matches!(self, S::Cleaning | S::Deploying | S::Inspecting | S::Rescuing)
     }
 }
 

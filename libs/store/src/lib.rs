@@ -1,1 +1,75 @@
-//! Ferric's database: MySQL, MariaDB and SQLite.
+//! Ferric's database: MySQL, MariaDB and SQLite, with each query written once.
+//!
+//! Reads return nodes with their secrets masked and need no key. A node is changed through an
+//! [`OpenNode`], whose writes all happen in one transaction that is conditional on its version.
+
+mod address;
+mod artefacts;
+mod columns;
+mod connection;
+mod database;
+mod events;
+mod inventories;
+mod keyring;
+mod leases;
+mod listing;
+mod migrations;
+mod mysql;
+mod node_row;
+mod nodes;
+mod open_node;
+mod ports;
+mod schema;
+mod sessions;
+
+use std::{path::Path, sync::Arc};
+
+pub use artefacts::{Artefact, Purpose};
+use database::Database;
+pub use events::{Happening, NodeEvent};
+use ferric_model::{Error, Result, Secret};
+pub use inventories::Inventory;
+use keyring::Keyring;
+pub use leases::{Lease, LeaseId, LeaseSeen};
+pub use listing::{NodeFilter, Page, PortFilter};
+pub use nodes::BusyNode;
+pub use open_node::{OpenNode, Write};
+pub use sessions::{AgentContact, BootSession};
+
+/// A handle on the database. Clones share their connections.
+#[derive(Clone)]
+pub struct Store {
+    database: Arc<Database>,
+    keyring: Option<Arc<Keyring>>,
+}
+
+impl Store {
+    /// Connects to a `sqlite:///PATH` or `mysql://` URL, and creates or upgrades the schema.
+    pub async fn open(url: &Secret, connections: u32) -> Result<Self> {
+        let database = Arc::new(Database::connect(url.expose().parse()?, connections)?);
+        database.read(migrations::upgrade).await?;
+        Ok(Self { database, keyring: None })
+    }
+
+    /// A handle that can seal and open secrets. The keyring is made only for a database that has
+    /// never had one.
+    pub async fn with_keyring(self, key_dir: &Path) -> Result<Self> {
+        let key_dir = key_dir.to_owned();
+        let keyring = self.database.write(move |db| keyring::prove(db, &key_dir)).await?;
+        Ok(Self { keyring: Some(Arc::new(keyring)), ..self })
+    }
+
+    /// A handle with one connection of its own, which a crowded pool cannot hold up.
+    pub fn dedicated(&self) -> Self {
+        Self { database: Arc::new(self.database.dedicated()), keyring: self.keyring.clone() }
+    }
+
+    /// Whether no other process can have this database open.
+    pub fn is_exclusive(&self) -> bool {
+        self.database.is_exclusive()
+    }
+
+    fn keyring(&self) -> Result<Arc<Keyring>> {
+        self.keyring.clone().ok_or_else(|| Error::internal("This service has no data keyring."))
+    }
+}

@@ -1,0 +1,74 @@
+//! One connection to either kind of database, and how the pool makes and checks it.
+
+use std::time::{Duration, Instant};
+
+use diesel::{
+    connection::SimpleConnection,
+    prelude::*,
+    r2d2::{ManageConnection, R2D2Connection},
+};
+use ferric_model::{Error, ErrorClass, Result};
+
+use crate::address::Address;
+pub use either::{Db, MultiBackend as Backend};
+
+/// The derive needs the standard `Result` in scope.
+mod either {
+    #[derive(diesel::MultiConnection)]
+    pub enum Db {
+        Mysql(crate::mysql::MysqlConnection),
+        Sqlite(diesel::SqliteConnection),
+    }
+}
+
+/// A ping on every checkout would cost a quarter of the read rate.
+const PING_AFTER: Duration = Duration::from_secs(1);
+
+const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; \
+    PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 67108864;";
+
+pub struct Pooled {
+    pub db: Db,
+    used: Instant,
+}
+
+impl Address {
+    pub fn connect(&self) -> Result<Db> {
+        let attempt = || -> Result<Db, Box<dyn std::error::Error>> {
+            Ok(match self {
+                Self::Mysql(options) => {
+                    Db::Mysql(crate::mysql::MysqlConnection::connect(options.clone())?)
+                }
+                Self::Sqlite(path) => {
+                    let mut db = SqliteConnection::establish(&path.to_string_lossy())?;
+                    db.batch_execute(SQLITE_SETUP)?;
+                    Db::Sqlite(db)
+                }
+            })
+        };
+        attempt().map_err(|cause| {
+            ErrorClass::Unavailable.error(format!("The database cannot be opened: {cause}"))
+        })
+    }
+}
+
+impl ManageConnection for Address {
+    type Connection = Pooled;
+    type Error = Error;
+
+    fn connect(&self) -> Result<Pooled> {
+        Ok(Pooled { db: Address::connect(self)?, used: Instant::now() })
+    }
+
+    fn is_valid(&self, pooled: &mut Pooled) -> Result<()> {
+        if pooled.used.elapsed() < PING_AFTER {
+            return Ok(());
+        }
+        pooled.db.ping().map_err(|cause| ErrorClass::Unavailable.error(cause))
+    }
+
+    fn has_broken(&self, pooled: &mut Pooled) -> bool {
+        pooled.used = Instant::now();
+        std::thread::panicking() || pooled.db.is_broken()
+    }
+}

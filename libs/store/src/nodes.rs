@@ -1,0 +1,104 @@
+//! Creating and finding nodes.
+
+use diesel::prelude::*;
+use ferric_model::{Error, ErrorClass, Ident, MacAddress, NewNode, Node, NodeStatus, Result, now};
+use uuid::Uuid;
+
+use crate::{
+    Happening, LeaseId, Store,
+    columns::{each, from_text, parsed},
+    connection::Db,
+    database::Outcome,
+    events,
+    keyring::Place,
+    node_row::{DRIVER_INFO, INSTANCE_INFO, NodeRow, SettingsRow, Split, StatusRow},
+    schema::{nodes, ports},
+};
+
+/// A node that has a plan or is locked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BusyNode {
+    pub uuid: Uuid,
+    pub driver: String,
+    pub conductor_group: String,
+    pub holder: Option<LeaseId>,
+}
+
+pub fn not_found(node: impl std::fmt::Display) -> Error {
+    ErrorClass::NotFound.error(format!("Node {node} could not be found."))
+}
+
+fn find(db: &mut Db, ident: &Ident) -> Outcome<Node> {
+    let rows = nodes::table.select(NodeRow::as_select());
+    let row = match ident {
+        Ident::Uuid(uuid) => rows.filter(nodes::uuid.eq(uuid.to_string())).get_result(db),
+        Ident::Name(name) => rows.filter(nodes::name.eq(name)).get_result(db),
+    };
+    Ok(row.optional()?.ok_or_else(|| not_found(ident))?.try_into()?)
+}
+
+impl Store {
+    pub async fn create_node(&self, new: NewNode, request_id: String) -> Result<Node> {
+        let keyring = self.keyring()?;
+        let uuid = new.uuid.to_string();
+        let driver_info = Split::new(&new.driver_info, &keyring, Place(DRIVER_INFO, &uuid))?;
+        let instance_info = Split::new(&new.instance_info, &keyring, Place(INSTANCE_INFO, &uuid))?;
+        let settings = SettingsRow::new(new.settings)?;
+        let status = NodeStatus { provision_state: new.provision_state, ..NodeStatus::default() };
+        let status = StatusRow::new(&status)?;
+        self.database
+            .write(move |db| {
+                let row = (
+                    nodes::uuid.eq(&uuid),
+                    nodes::version.eq(1),
+                    nodes::created_at.eq(now().naive_utc()),
+                    nodes::busy.eq(false),
+                    nodes::driver_info.eq(&driver_info.masked),
+                    nodes::driver_info_sealed.eq(&driver_info.sealed),
+                    nodes::instance_info.eq(&instance_info.masked),
+                    nodes::instance_info_sealed.eq(&instance_info.sealed),
+                    &settings,
+                    &status,
+                );
+                let inserted = diesel::insert_into(nodes::table).values(row).execute(db);
+                inserted.map_err(|cause| settings.refusal(&uuid, cause))?;
+                events::record(db, new.uuid, &request_id, &Happening::Created)?;
+                find(db, &new.uuid.into())
+            })
+            .await
+    }
+
+    pub async fn node(&self, ident: &Ident) -> Result<Node> {
+        let ident = ident.clone();
+        self.database.read(move |db| find(db, &ident)).await
+    }
+
+    /// The nodes that have a port with any of these addresses.
+    pub async fn nodes_with_addresses(&self, addresses: &[MacAddress]) -> Result<Vec<Node>> {
+        let addresses: Vec<String> = addresses.iter().map(ToString::to_string).collect();
+        self.database
+            .read(move |db| {
+                let owners =
+                    ports::table.filter(ports::address.eq_any(addresses)).select(ports::node_uuid);
+                let rows = nodes::table.filter(nodes::uuid.eq_any(owners));
+                Ok(each(rows.select(NodeRow::as_select()).load(db)?)?)
+            })
+            .await
+    }
+
+    pub async fn busy_nodes(&self) -> Result<Vec<BusyNode>> {
+        self.database
+            .read(|db| {
+                let columns = (nodes::uuid, nodes::driver, nodes::conductor_group, nodes::lease);
+                let rows = nodes::table.filter(nodes::busy.eq(true)).select(columns);
+                rows.load::<(String, String, String, Option<String>)>(db)?
+                    .into_iter()
+                    .map(|(uuid, driver, conductor_group, lease)| {
+                        let holder = from_text(lease)?.map(LeaseId);
+                        Ok(BusyNode { uuid: parsed(&uuid)?, driver, conductor_group, holder })
+                    })
+                    .collect()
+            })
+            .await
+    }
+}

@@ -1,0 +1,231 @@
+//! The one way to change a node and what belongs to it.
+//!
+//! The row's version is the fence. Taking, releasing and breaking a lock all raise it, so a write
+//! that names the version it read also proves that the lock is as it was.
+
+use diesel::prelude::*;
+use ferric_model::{ErrorClass, Node, NodeId, PortSettings, Result, Secret, now};
+use uuid::Uuid;
+
+use crate::{
+    Artefact, Happening, Inventory, Lease, LeaseId, Purpose, Store, artefacts,
+    columns::{from_text, to_text},
+    connection::Db,
+    database::Outcome,
+    events, inventories,
+    keyring::{Keyring, Place},
+    leases,
+    node_row::{DRIVER_INFO, INSTANCE_INFO, NodeRow, SettingsRow, Split, StatusRow},
+    nodes::not_found,
+    ports,
+    schema::nodes,
+    sessions,
+};
+
+const PLANS: &str = "nodes.plans_sealed";
+
+/// A node with its secrets in clear. Change it in memory, then [`Store::save`] it.
+pub struct OpenNode {
+    pub node: Node,
+    /// The conductor's stored plans, in a format of its own.
+    pub plans: Option<Secret<Vec<u8>>>,
+    /// The request that the next events are filed under.
+    pub request_id: String,
+    holder: Option<LeaseId>,
+    saved: Node,
+    writes: Vec<(String, Write)>,
+}
+
+/// A change to something that belongs to the node. It commits with the node's next save.
+#[derive(Debug)]
+pub enum Write {
+    Event(Happening),
+    CreatePort(Uuid, PortSettings),
+    UpdatePort(Uuid, PortSettings),
+    DeletePort(Uuid),
+    /// Replaces the boot session. The token is one that is built into the boot media.
+    BeginSession(Option<Secret>),
+    /// The ramdisk is gone: drops its address, its certificate and a token issued by lookup.
+    ForgetAgent,
+    EndSession,
+    /// Replaces the node's artefact of the same purpose.
+    PutArtefact(Artefact),
+    RemoveArtefact(Purpose),
+    PutInventory(Inventory),
+}
+
+impl OpenNode {
+    /// The lease that held the lock when the node was last read or saved.
+    pub fn holder(&self) -> Option<LeaseId> {
+        self.holder
+    }
+
+    pub fn queue(&mut self, write: Write) {
+        self.writes.push((self.request_id.clone(), write));
+    }
+
+    fn check_holder(&self, lease: &Lease) -> Result<()> {
+        if self.holder.is_none_or(|holder| holder == lease.id) {
+            return Ok(());
+        }
+        Err(ErrorClass::NodeLocked.error(format!(
+            "Node {} is locked by host {}, please retry after the current operation is completed.",
+            self.node.uuid,
+            self.saved.reservation.as_deref().unwrap_or_default()
+        )))
+    }
+}
+
+fn expect_one(matched: usize, node: Uuid) -> Result<()> {
+    let stale = || ErrorClass::Stale.error(format!("Node {node} was changed by another request."));
+    if matched == 1 { Ok(()) } else { Err(stale()) }
+}
+
+impl Store {
+    pub async fn open_node(&self, uuid: Uuid) -> Result<OpenNode> {
+        type Sealed = Option<Vec<u8>>;
+        let keyring = self.keyring()?;
+        self.database
+            .read(move |db| {
+                let key = uuid.to_string();
+                let (row, lease, driver_info, instance_info, plans) = nodes::table
+                    .filter(nodes::uuid.eq(&key))
+                    .select((
+                        NodeRow::as_select(),
+                        nodes::lease,
+                        nodes::driver_info_sealed,
+                        nodes::instance_info_sealed,
+                        nodes::plans_sealed,
+                    ))
+                    .get_result::<(NodeRow, Option<String>, Sealed, Sealed, Sealed)>(db)
+                    .optional()?
+                    .ok_or_else(|| not_found(uuid))?;
+                let mut node = Node::try_from(row)?;
+                if let Some(sealed) = driver_info {
+                    node.driver_info = keyring.open_json(Place(DRIVER_INFO, &key), sealed)?;
+                }
+                if let Some(sealed) = instance_info {
+                    node.instance_info = keyring.open_json(Place(INSTANCE_INFO, &key), sealed)?;
+                }
+                let plans = plans.map(|sealed| keyring.open(Place(PLANS, &key), sealed));
+                Ok(OpenNode {
+                    saved: node.clone(),
+                    node,
+                    plans: plans.transpose()?.map(Secret::new),
+                    request_id: String::new(),
+                    holder: from_text(lease)?.map(LeaseId),
+                    writes: Vec::new(),
+                })
+            })
+            .await
+    }
+
+    /// Commits the node, its plans and the queued writes, and leaves the node locked by `lease` or
+    /// unlocked.
+    ///
+    /// Fails as `NodeLocked` if another lease holds the node, and as `Stale` if anyone has written
+    /// since it was read. After any failure, open the node again.
+    pub async fn save(&self, open: &mut OpenNode, lease: &Lease, locked: bool) -> Result<()> {
+        open.check_holder(lease)?;
+        let keyring = self.keyring()?;
+        let (node, saved) = (&open.node, &open.saved);
+        let (id, uuid, version, key) =
+            (saved.id, saved.uuid, saved.version, saved.uuid.to_string());
+        let split = |object, saved, column| {
+            (object != saved).then(|| Split::new(object, &keyring, Place(column, &key))).transpose()
+        };
+        let driver_info = split(&node.driver_info, &saved.driver_info, DRIVER_INFO)?;
+        let instance_info = split(&node.instance_info, &saved.instance_info, INSTANCE_INFO)?;
+        let settings = (node.settings != saved.settings).then(|| node.settings.clone());
+        let settings = settings.map(SettingsRow::new).transpose()?;
+        let status =
+            (node.status != saved.status).then(|| StatusRow::new(&node.status)).transpose()?;
+        let plans =
+            open.plans.as_ref().map(|plans| keyring.seal(Place(PLANS, &key), plans.expose()));
+        let plans = plans.transpose()?;
+        let holder = locked.then_some(lease.id);
+        let reservation = locked.then(|| lease.hostname.clone());
+        let updated_at = now();
+        let bookkeeping = (
+            nodes::version.eq(version + 1),
+            nodes::updated_at.eq(updated_at.naive_utc()),
+            nodes::lease.eq(to_text(holder.map(|holder| holder.0))),
+            nodes::reservation.eq(reservation.clone()),
+            nodes::busy.eq(locked || plans.is_some()),
+            nodes::plans_sealed.eq(plans),
+        );
+        let taking = holder.filter(|_| open.holder.is_none());
+        let writes = std::mem::take(&mut open.writes);
+        self.database
+            .write(move |db| {
+                let row = nodes::table.filter(nodes::id.eq(id.0).and(nodes::version.eq(version)));
+                let changes = (
+                    bookkeeping.clone(),
+                    settings.as_ref(),
+                    status.as_ref(),
+                    driver_info.as_ref().map(|Split { masked, sealed }| {
+                        (nodes::driver_info.eq(masked), nodes::driver_info_sealed.eq(sealed))
+                    }),
+                    instance_info.as_ref().map(|Split { masked, sealed }| {
+                        (nodes::instance_info.eq(masked), nodes::instance_info_sealed.eq(sealed))
+                    }),
+                );
+                let matched =
+                    diesel::update(row).set(changes).execute(db).map_err(
+                        |cause| match &settings {
+                            Some(settings) => settings.refusal(&key, cause),
+                            None => cause.into(),
+                        },
+                    )?;
+                expect_one(matched, uuid)?;
+                if let Some(lease) = taking {
+                    leases::require(db, lease)?;
+                }
+                writes.iter().try_for_each(|(request_id, write)| {
+                    apply(db, &keyring, (id, uuid), request_id, write)
+                })
+            })
+            .await?;
+        open.holder = holder;
+        open.node.reservation = reservation;
+        open.node.updated_at = Some(updated_at);
+        open.node.version = version + 1;
+        open.saved.clone_from(&open.node);
+        Ok(())
+    }
+
+    /// Deletes the node with all that belongs to it, on the same conditions as [`Store::save`].
+    pub async fn delete_node(&self, open: &OpenNode, lease: &Lease) -> Result<()> {
+        open.check_holder(lease)?;
+        let Node { id, uuid, version, .. } = open.saved;
+        let request_id = open.request_id.clone();
+        self.database
+            .write(move |db| {
+                let row = nodes::table.filter(nodes::id.eq(id.0).and(nodes::version.eq(version)));
+                expect_one(diesel::delete(row).execute(db)?, uuid)?;
+                events::record(db, uuid, &request_id, &Happening::Deleted)
+            })
+            .await
+    }
+}
+
+fn apply(
+    db: &mut Db,
+    keyring: &Keyring,
+    (id, uuid): (NodeId, Uuid),
+    request_id: &str,
+    write: &Write,
+) -> Outcome<()> {
+    match write {
+        Write::Event(happening) => events::record(db, uuid, request_id, happening),
+        Write::CreatePort(port, settings) => ports::insert(db, *port, settings, request_id),
+        Write::UpdatePort(port, settings) => ports::update(db, uuid, *port, settings, request_id),
+        Write::DeletePort(port) => ports::delete(db, uuid, *port, request_id),
+        Write::BeginSession(token) => sessions::begin(db, keyring, id, token.as_ref()),
+        Write::ForgetAgent => sessions::forget_agent(db, id),
+        Write::EndSession => sessions::end(db, id),
+        Write::PutArtefact(artefact) => artefacts::put(db, keyring, id, artefact),
+        Write::RemoveArtefact(purpose) => artefacts::remove(db, id, *purpose),
+        Write::PutInventory(inventory) => inventories::put(db, id, inventory),
+    }
+}

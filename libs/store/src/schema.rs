@@ -1,0 +1,149 @@
+//! The tables, as the migrations of both dialects leave them.
+
+diesel::table! {
+    canaries (id) {
+        id -> BigInt,
+        sealed -> Binary,
+    }
+}
+
+diesel::table! {
+    conductors (hostname) {
+        hostname -> Text,
+        conductor_group -> Text,
+        hardware_types -> Text,
+        created_at -> Timestamp,
+        updated_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    leases (id) {
+        id -> Text,
+        hostname -> Text,
+        beat -> BigInt,
+        renewed_at -> Timestamp,
+        period_ms -> BigInt,
+    }
+}
+
+diesel::table! {
+    nodes (id) {
+        id -> BigInt,
+        uuid -> Text,
+        version -> BigInt,
+        created_at -> Timestamp,
+        updated_at -> Nullable<Timestamp>,
+        lease -> Nullable<Text>,
+        reservation -> Nullable<Text>,
+        busy -> Bool,
+        plans_sealed -> Nullable<Binary>,
+        driver_info -> Text,
+        driver_info_sealed -> Nullable<Binary>,
+        instance_info -> Text,
+        instance_info_sealed -> Nullable<Binary>,
+        name -> Nullable<Text>,
+        description -> Nullable<Text>,
+        driver -> Text,
+        interfaces -> Text,
+        instance_uuid -> Nullable<Text>,
+        instance_name -> Nullable<Text>,
+        properties -> Text,
+        extra -> Text,
+        network_data -> Text,
+        resource_class -> Nullable<Text>,
+        conductor_group -> Text,
+        shard -> Nullable<Text>,
+        owner -> Nullable<Text>,
+        lessee -> Nullable<Text>,
+        parent_node -> Nullable<Text>,
+        maintenance -> Bool,
+        maintenance_reason -> Nullable<Text>,
+        protected -> Bool,
+        protected_reason -> Nullable<Text>,
+        retired -> Bool,
+        retired_reason -> Nullable<Text>,
+        automated_clean -> Nullable<Bool>,
+        disable_power_off -> Bool,
+        provision_state -> Text,
+        target_provision_state -> Nullable<Text>,
+        provision_updated_at -> Nullable<Timestamp>,
+        power_state -> Nullable<Text>,
+        target_power_state -> Nullable<Text>,
+        last_error -> Nullable<Text>,
+        fault -> Nullable<Text>,
+        boot_mode -> Nullable<Text>,
+        secure_boot -> Nullable<Bool>,
+        inspection_started_at -> Nullable<Timestamp>,
+        inspection_finished_at -> Nullable<Timestamp>,
+        driver_internal_info -> Text,
+        clean_step -> Text,
+        deploy_step -> Text,
+    }
+}
+
+diesel::table! {
+    ports (id) {
+        id -> BigInt,
+        uuid -> Text,
+        created_at -> Timestamp,
+        updated_at -> Nullable<Timestamp>,
+        internal_info -> Text,
+        node_uuid -> Text,
+        address -> Text,
+        name -> Nullable<Text>,
+        description -> Nullable<Text>,
+        extra -> Text,
+        local_link_connection -> Text,
+        pxe_enabled -> Bool,
+        physical_network -> Nullable<Text>,
+        is_smartnic -> Bool,
+        vendor -> Nullable<Text>,
+        category -> Nullable<Text>,
+        available_for_dynamic_portgroup -> Bool,
+    }
+}
+
+diesel::table! {
+    boot_sessions (node_id) {
+        node_id -> BigInt,
+        generation -> Text,
+        token_sealed -> Nullable<Binary>,
+        token_issued_at -> Nullable<Timestamp>,
+        callback_url -> Nullable<Text>,
+        certificate -> Nullable<Text>,
+        agent_version -> Nullable<Text>,
+        heartbeat_at -> Nullable<Timestamp>,
+        report_sealed -> Nullable<Binary>,
+    }
+}
+
+diesel::table! {
+    artefacts (key_digest) {
+        key_digest -> Text,
+        node_id -> BigInt,
+        purpose -> Text,
+        manifest_sealed -> Binary,
+        digests -> Text,
+    }
+}
+
+diesel::table! {
+    inventories (node_id) {
+        node_id -> BigInt,
+        inventory -> Text,
+        plugin_data -> Text,
+    }
+}
+
+diesel::table! {
+    events (id) {
+        id -> BigInt,
+        node_uuid -> Text,
+        created_at -> Timestamp,
+        request_id -> Text,
+        happening -> Text,
+    }
+}
+
+diesel::allow_tables_to_appear_in_same_query!(leases, nodes, ports);

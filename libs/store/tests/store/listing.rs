@@ -1,0 +1,78 @@
+use ferric_model::{ErrorClass, InterfaceKind, Node, PortSettings, ProvisionState};
+use ferric_store::{NodeFilter, Page, PortFilter, Store};
+use uuid::Uuid;
+
+use crate::scratch::{Scratch, new_node};
+
+on_both!(pages_follow_the_sort_order_through_nulls_and_ties, filters_narrow);
+
+async fn fleet(scratch: &Scratch) -> Store {
+    let store = scratch.open().await.unwrap();
+    let shards = [Some("y"), None, Some("x"), Some("y"), None];
+    for (number, (name, shard)) in (0..).zip(["a", "b", "c", "d", "e"].into_iter().zip(shards)) {
+        let mut node = new_node(name);
+        node.settings.shard = shard.map(Into::into);
+        node.settings.interfaces.extend(shard.map(|shard| (InterfaceKind::Boot, shard.into())));
+        node.settings.description =
+            Some(format!("Rack {name}{}", if name == "c" { " 100%" } else { "" }));
+        if name == "d" {
+            node.provision_state = ProvisionState::Available;
+            node.settings.instance_uuid = Some(Uuid::new_v4());
+        }
+        let port = PortSettings::new(node.uuid, ferric_model::MacAddress([2, 0, 0, 0, 0, number]));
+        store.create_node(node, String::new()).await.unwrap();
+        store.create_port(Uuid::new_v4(), port, String::new()).await.unwrap();
+    }
+    store
+}
+
+fn names(nodes: &[Node]) -> String {
+    nodes.iter().map(|node| node.settings.name.as_deref().unwrap()).collect()
+}
+
+async fn pages_follow_the_sort_order_through_nulls_and_ties(scratch: Scratch) {
+    let store = fleet(&scratch).await;
+    for (key, descending, expected) in [
+        ("id", false, "abcde"),
+        ("id", true, "edcba"),
+        ("shard", false, "becad"),
+        ("shard", true, "daceb"),
+        ("boot_interface", false, "becad"),
+    ] {
+        let mut page = Page { limit: Some(1), after: None, sort_key: Some(key.into()), descending };
+        let mut seen = Vec::new();
+        while let Some(node) = store.nodes(&NodeFilter::default(), &page).await.unwrap().pop() {
+            page.after = Some(node.id.0);
+            seen.push(node);
+        }
+        assert_eq!(names(&seen), expected, "{key}");
+    }
+    let page = Page { sort_key: Some("plans_sealed".into()), ..Page::default() };
+    assert_eq!(
+        store.nodes(&NodeFilter::default(), &page).await.unwrap_err().class,
+        ErrorClass::Invalid
+    );
+}
+
+async fn filters_narrow(scratch: Scratch) {
+    let store = fleet(&scratch).await;
+    let all = NodeFilter::default;
+    for (filter, expected) in [
+        (NodeFilter { associated: Some(true), ..all() }, "d"),
+        (NodeFilter { associated: Some(false), sharded: Some(true), ..all() }, "ac"),
+        (NodeFilter { shards: Some(vec!["x".into(), "z".into()]), ..all() }, "c"),
+        (NodeFilter { provision_states: Some(vec![ProvisionState::Available]), ..all() }, "d"),
+        (NodeFilter { description_contains: Some("rack B".into()), ..all() }, "b"),
+        (NodeFilter { description_contains: Some("%".into()), ..all() }, "c"),
+    ] {
+        assert_eq!(
+            names(&store.nodes(&filter, &Page::default()).await.unwrap()),
+            expected,
+            "{filter:?}"
+        );
+    }
+    let filter = PortFilter { shards: Some(vec!["y".into()]), ..PortFilter::default() };
+    let page = Page { sort_key: Some("address".into()), descending: true, ..Page::default() };
+    let ports = store.ports(&filter, &page).await.unwrap();
+    assert_eq!(ports.iter().map(|port| port.settings.address.0[5]).collect::<Vec<_>>(), [3, 0]);
+}
