@@ -1,0 +1,99 @@
+//! Configuration, in the format of `ironic.conf`.
+//!
+//! To add an option, add one entry to a file under `sections/`, then run this crate's tests with
+//! `UPDATE_DOCS=1`. To add a section, also name it in `sections!` below.
+
+#[macro_use]
+mod define;
+mod ini;
+mod manual;
+mod reader;
+mod report;
+mod sections;
+mod settings;
+mod unsupported;
+mod value;
+
+use std::path::PathBuf;
+
+pub use manual::{differences, reference, refusals, sample};
+pub use report::{Mistake, Mistakes, Name, Place, Unused};
+pub use sections::*;
+
+use reader::Reader;
+use settings::Settings;
+
+sections! {
+    default: General,
+    agent: Agent,
+    agent_containers: AgentContainers,
+    api: Api,
+    conductor: Conductor,
+    database: Database,
+    deploy: Deploy,
+    fake: Fake,
+    image_server: ImageServer,
+    inspector: Inspector,
+    metrics: Metrics,
+    metrics_statsd: MetricsStatsd,
+    redfish: Redfish,
+    secrets: Secrets,
+    service_catalog: ServiceCatalog,
+}
+
+/// Where settings come from. From weakest to strongest: `defaults`, `files`, `dirs`, `environment`.
+#[derive(Clone, Default)]
+pub struct Sources {
+    /// A later file overrides an earlier one.
+    pub files: Vec<PathBuf>,
+    /// Each stands for its `*.conf` files, in the order of their names.
+    pub dirs: Vec<PathBuf>,
+    /// The process's variables. `OS_SECTION__OPTION`, `XDG_STATE_HOME` and `HOME` are read.
+    pub environment: Vec<(String, String)>,
+    /// Section, option and value that replace a built-in default. `$` refers to options here too.
+    pub defaults: Vec<(String, String, String)>,
+}
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub config: Config,
+    /// What the operator wrote and Ferric has no use for, each option once.
+    pub unused: Vec<Unused>,
+}
+
+impl Config {
+    pub fn load(sources: &Sources) -> Result<Loaded, Mistakes> {
+        Self::resolve(Settings::gather(sources))
+    }
+
+    /// Reads one file's text, and ignores the options that Ferric has no use for.
+    pub fn from_text(text: &str) -> Result<Self, Mistakes> {
+        let mut settings = Settings::gather(&Sources::default());
+        settings.add_text("text".as_ref(), text);
+        Self::resolve(settings).map(|loaded| loaded.config)
+    }
+
+    /// Whether the operator wrote this option, in a file or the environment.
+    pub fn is_set(&self, section: &str, option: &str) -> bool {
+        self.written.contains(&Name::new(section, option))
+    }
+
+    fn resolve(settings: Settings) -> Result<Loaded, Mistakes> {
+        let mut reader = Reader::new(&settings);
+        unsupported::check(&mut reader);
+        let config = Self::read(&mut reader);
+        Conductor::check_lease(&mut reader);
+        let mistakes = reader.into_mistakes();
+        match config {
+            Some(config) if mistakes.is_empty() => Ok(Loaded { config, unused: settings.unused() }),
+            _ => Err(Mistakes(mistakes)),
+        }
+    }
+}
+
+impl Default for Config {
+    #[expect(clippy::expect_used, reason = "the defaults are constants, and a test loads them")]
+    fn default() -> Self {
+        Self::from_text("").expect("valid defaults")
+    }
+}

@@ -1,0 +1,49 @@
+//! `[deploy]`.
+
+use std::path::PathBuf;
+
+use ferric_model::BootMode;
+use url::Url;
+
+use crate::config::value::positive;
+
+section! {
+    Deploy = "deploy" {
+        /// The URL of your own web server for boot media.
+        http_url: Option<Url>;
+        /// The directory that it serves.
+        http_root: PathBuf = "/httpboot";
+        /// The base URL of boot media for BMCs that reach this machine by another address.
+        external_http_url: Option<Url>;
+        /// The API's URL for agents on virtual media that reach it by another address.
+        external_callback_url: Option<Url>;
+        /// The boot mode of a node that asks for none.
+        default_boot_mode: BootMode = "uefi";
+        /// Power a node off when its deployment fails.
+        power_off_after_deploy_failure: bool = "true";
+        /// The priority of erasing whole disks in automated cleaning. 0: skip it. Unset: the
+        /// agent's, 10.
+        erase_devices_priority: Option<u32>;
+        /// The priority of erasing partition tables and signatures. 0: skip it. Unset: the
+        /// agent's, 99.
+        erase_devices_metadata_priority: Option<u32>;
+        /// The priority of deleting software RAID. Unset: the agent's, 0, which skips it.
+        delete_configuration_priority: Option<u32>;
+        /// The priority of creating software RAID. Unset: the agent's, 0, which skips it.
+        create_configuration_priority: Option<u32>;
+        /// How many times the agent overwrites a disk with random data when it shreds it.
+        shred_random_overwrite_iterations: u32 = "1";
+        /// End shredding with a pass of zeros.
+        shred_final_overwrite_with_zeros: bool = "true";
+        /// Shred a disk whose secure erase failed, instead of failing the cleaning.
+        continue_if_disk_secure_erase_fails: bool = "false";
+        /// Let ATA disks erase themselves.
+        enable_ata_secure_erase: bool = "true";
+        /// Let NVMe disks erase themselves.
+        enable_nvme_secure_erase: bool = "true";
+        /// How many disks of one server are erased at once.
+        disk_erasure_concurrency: u32 = "4", check positive;
+        /// Pass over read-only devices when erasing, instead of failing.
+        erase_skip_read_only: bool = "false";
+    }
+}

@@ -1,0 +1,141 @@
+//! `[DEFAULT]`.
+
+use std::{net::IpAddr, path::PathBuf, time::Duration};
+
+use ferric_model::InterfaceKind;
+
+use crate::{
+    config::value::{not_empty, positive},
+    http::Trust,
+};
+
+choices!(AuthStrategy { NoAuth = "noauth", HttpBasic = "http_basic" });
+
+section! {
+    General = "DEFAULT" {
+        /// Log Ferric's debug messages.
+        debug: bool = "false";
+        /// Append the log to this file, relative to `log_dir`. With both unset, it goes to
+        /// standard error.
+        log_file: Option<PathBuf>;
+        /// The directory of the log file, which is `ferric.log` unless `log_file` is set.
+        log_dir: Option<PathBuf>;
+        /// The name that this conductor is known by.
+        host: String = "<host name>", ironic "<fully qualified host name>", check not_empty;
+        /// The address at which servers and their BMCs reach this machine.
+        my_ip: IpAddr = "127.0.0.1", ironic "<address of the default route>";
+        /// Where Ferric keeps its data. Without `XDG_STATE_HOME`, the default is
+        /// `~/.local/state/ferric`.
+        state_path: PathBuf = "<XDG_STATE_HOME>/ferric", ironic "$pybasedir";
+        /// How API callers prove who they are. With `noauth`, anyone may do anything.
+        auth_strategy: AuthStrategy = "http_basic", ironic "keystone";
+        /// The API's users, one `name:bcrypt-hash` per line, as `htpasswd -B` writes them.
+        http_basic_auth_user_file: PathBuf = "$state_path/htpasswd", ironic "/etc/ironic/htpasswd";
+        /// The resource class of a node that is enrolled without one.
+        default_resource_class: Option<String>;
+        /// Where the boot loader looks for its GRUB menu inside a virtual media ISO.
+        grub_config_path: String = "EFI/BOOT/grub.cfg", check not_empty;
+        /// Which authorities vouch for HTTPS image sources: the machine's (true), those in a file
+        /// or directory, or no check (false).
+        webserver_verify_ca: Trust = "true";
+        /// How long an image source may stay silent.
+        webserver_connection_timeout: Duration = "60", check positive;
+        /// The hardware types that nodes may use.
+        enabled_hardware_types: Vec<String> = "redfish,fake-hardware",
+            ironic "ipmi,redfish", check not_empty;
+        /// The bios interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_bios_interfaces: Option<Vec<String>>,
+            ironic "no-bios,redfish", check not_empty;
+        /// The bios interface of a new node. Unset: its hardware type's first enabled one.
+        default_bios_interface: Option<String>;
+        /// The boot interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_boot_interfaces: Option<Vec<String>>,
+            ironic "ipxe,pxe,redfish-virtual-media", check not_empty;
+        /// The boot interface of a new node. Unset: its hardware type's first enabled one.
+        default_boot_interface: Option<String>;
+        /// The console interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_console_interfaces: Option<Vec<String>>,
+            ironic "no-console", check not_empty;
+        /// The console interface of a new node. Unset: its hardware type's first enabled one.
+        default_console_interface: Option<String>;
+        /// The deploy interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_deploy_interfaces: Option<Vec<String>>,
+            ironic "autodetect,direct,ramdisk,bootc", check not_empty;
+        /// The deploy interface of a new node. Unset: its hardware type's first enabled one.
+        default_deploy_interface: Option<String>;
+        /// The firmware interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_firmware_interfaces: Option<Vec<String>>,
+            ironic "no-firmware", check not_empty;
+        /// The firmware interface of a new node. Unset: its hardware type's first enabled one.
+        default_firmware_interface: Option<String>;
+        /// The inspect interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_inspect_interfaces: Option<Vec<String>>,
+            ironic "no-inspect,redfish", check not_empty;
+        /// The inspect interface of a new node. Unset: its hardware type's first enabled one.
+        default_inspect_interface: Option<String>;
+        /// The management interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_management_interfaces: Option<Vec<String>>,
+            ironic "<what the hardware types need>", check not_empty;
+        /// The management interface of a new node. Unset: its hardware type's first enabled one.
+        default_management_interface: Option<String>;
+        /// The network interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_network_interfaces: Option<Vec<String>>,
+            ironic "flat,noop", check not_empty;
+        /// The network interface of a new node. Unset: its hardware type's first enabled one.
+        default_network_interface: Option<String>;
+        /// The power interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_power_interfaces: Option<Vec<String>>,
+            ironic "<what the hardware types need>", check not_empty;
+        /// The power interface of a new node. Unset: its hardware type's first enabled one.
+        default_power_interface: Option<String>;
+        /// The raid interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_raid_interfaces: Option<Vec<String>>,
+            ironic "agent,no-raid,redfish", check not_empty;
+        /// The raid interface of a new node. Unset: its hardware type's first enabled one.
+        default_raid_interface: Option<String>;
+        /// The rescue interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_rescue_interfaces: Option<Vec<String>>,
+            ironic "no-rescue", check not_empty;
+        /// The rescue interface of a new node. Unset: its hardware type's first enabled one.
+        default_rescue_interface: Option<String>;
+        /// The storage interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_storage_interfaces: Option<Vec<String>>,
+            ironic "cinder,noop", check not_empty;
+        /// The storage interface of a new node. Unset: its hardware type's first enabled one.
+        default_storage_interface: Option<String>;
+        /// The vendor interfaces that nodes may use. Unset: all that Ferric has.
+        enabled_vendor_interfaces: Option<Vec<String>>,
+            ironic "ipmitool,redfish,no-vendor", check not_empty;
+        /// The vendor interface of a new node. Unset: its hardware type's first enabled one.
+        default_vendor_interface: Option<String>;
+    }
+}
+
+impl General {
+    /// `None` if the operator left the choice to the conductor.
+    pub fn enabled_interfaces(&self, kind: InterfaceKind) -> Option<&[String]> {
+        self.interface(kind).0.as_deref()
+    }
+
+    pub fn default_interface(&self, kind: InterfaceKind) -> Option<&str> {
+        self.interface(kind).1.as_deref()
+    }
+
+    fn interface(&self, kind: InterfaceKind) -> (&Option<Vec<String>>, &Option<String>) {
+        match kind {
+            InterfaceKind::Bios => (&self.enabled_bios_interfaces, &self.default_bios_interface),
+            InterfaceKind::Boot => (&self.enabled_boot_interfaces, &self.default_boot_interface),
+            InterfaceKind::Console => (&self.enabled_console_interfaces, &self.default_console_interface),
+            InterfaceKind::Deploy => (&self.enabled_deploy_interfaces, &self.default_deploy_interface),
+            InterfaceKind::Firmware => (&self.enabled_firmware_interfaces, &self.default_firmware_interface),
+            InterfaceKind::Inspect => (&self.enabled_inspect_interfaces, &self.default_inspect_interface),
+            InterfaceKind::Management => (&self.enabled_management_interfaces, &self.default_management_interface),
+            InterfaceKind::Network => (&self.enabled_network_interfaces, &self.default_network_interface),
+            InterfaceKind::Power => (&self.enabled_power_interfaces, &self.default_power_interface),
+            InterfaceKind::Raid => (&self.enabled_raid_interfaces, &self.default_raid_interface),
+            InterfaceKind::Rescue => (&self.enabled_rescue_interfaces, &self.default_rescue_interface),
+            InterfaceKind::Storage => (&self.enabled_storage_interfaces, &self.default_storage_interface),
+            InterfaceKind::Vendor => (&self.enabled_vendor_interfaces, &self.default_vendor_interface),
+        }
+    }
+}
