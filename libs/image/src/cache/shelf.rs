@@ -7,7 +7,7 @@ use std::{
     collections::{HashMap, HashSet},
     fs::{self, File},
     io,
-    os::unix::fs::FileExt,
+    os::unix::fs::{DirBuilderExt, FileExt},
     path::{Path, PathBuf},
     sync::{Arc, Mutex, Weak},
     time::SystemTime,
@@ -88,7 +88,7 @@ impl State {
 
 impl Shelf {
     pub fn open(directory: &Path, capacity: u64) -> io::Result<Arc<Self>> {
-        fs::create_dir_all(directory)?;
+        create(directory)?;
         let mut state = State::default();
         for item in fs::read_dir(directory)? {
             let item = item?;
@@ -149,6 +149,10 @@ impl Shelf {
     }
 }
 
+fn create(directory: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(directory)
+}
+
 fn remove(path: &Path) {
     if let Err(error) = fs::remove_file(path)
         && error.kind() != io::ErrorKind::NotFound
@@ -159,7 +163,7 @@ fn remove(path: &Path) {
 
 /// A file that is removed when dropped or, after a kill, at the next start.
 pub fn scratch_file(directory: &Path) -> io::Result<NamedTempFile> {
-    fs::create_dir_all(directory)?;
+    create(directory)?;
     let file = NamedTempFile::with_prefix_in(PARTIAL_PREFIX, directory)?;
     file.as_file().lock()?;
     Ok(file)

@@ -202,7 +202,8 @@ async fn evicts_the_least_recently_used_file_that_is_not_in_use() {
     let digests = |bytes: [u8; 4]| HashSet::from(bytes.map(|byte| sha256(&[byte; 10])));
 
     let open = fetch(1, 10).await.unwrap();
-    rig.stored.lock().unwrap().insert(fetch(2, 10).await.unwrap().content().sha256.clone());
+    let stored = fetch(2, 10).await.unwrap().content().sha256.clone();
+    rig.stored.lock().unwrap().insert(stored);
     for byte in [3, 4, 3, 5] {
         fetch(byte, 10).await.unwrap();
     }

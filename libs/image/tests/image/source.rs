@@ -87,3 +87,11 @@ fn a_file_must_be_regular_and_under_an_allowed_directory() {
     assert_refused(source("images/absent").open(&allowed), "No such file");
     assert_refused(source("images/sub").open(&allowed), "not a regular file");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn system_directories_stay_closed_even_if_listed() {
+    let file = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    let source: Source = format!("file://{}", file.path().display()).parse().unwrap();
+    assert_refused(source.open(&["/dev/shm".into()]), "system directory");
+}

@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod downloads;
+mod preparation;
+mod replicas;
+mod site;
