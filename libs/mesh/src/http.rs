@@ -56,5 +56,9 @@ pub fn redact(url: &Url) -> String {
         // `user:password@host` parses as the scheme `user` and an opaque path.
         return "a malformed URL".to_owned();
     }
-    format!("{}{}", &url[..Position::BeforeUsername], &url[Position::BeforeHost..Position::AfterPath])
+    format!(
+        "{}{}",
+        &url[..Position::BeforeUsername],
+        &url[Position::BeforeHost..Position::AfterPath]
+    )
 }

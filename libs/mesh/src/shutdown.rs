@@ -6,7 +6,8 @@ use tokio_util::sync::CancellationToken;
 /// A token that SIGTERM or SIGINT cancels. Call it inside the runtime; it listens once it returns.
 pub fn on_signal() -> CancellationToken {
     let stop = CancellationToken::new();
-    for (kind, name) in [(SignalKind::terminate(), "SIGTERM"), (SignalKind::interrupt(), "SIGINT")] {
+    for (kind, name) in [(SignalKind::terminate(), "SIGTERM"), (SignalKind::interrupt(), "SIGINT")]
+    {
         match signal(kind) {
             Ok(mut signals) => {
                 let stop = stop.clone();

@@ -43,10 +43,13 @@ pub(super) fn parse(text: &str) -> Parsed {
         } else if let Some(rest) = line.strip_prefix('[') {
             let name = rest.strip_suffix(']').filter(|name| !name.is_empty());
             section = name.map_or(Section::Malformed, Section::Named);
-            name.map(|_| Above::Nothing).ok_or("a section line must be [name], with nothing after it")
+            name.map(|_| Above::Nothing)
+                .ok_or("a section line must be [name], with nothing after it")
         } else {
             split(line).and_then(|(option, value)| match section {
-                Section::NotStarted => Err("an option needs a section, such as [DEFAULT], above it"),
+                Section::NotStarted => {
+                    Err("an option needs a section, such as [DEFAULT], above it")
+                }
                 Section::Malformed => Ok(Above::Skipped),
                 Section::Named(section) => {
                     let name = Name::new(section, option);
@@ -82,6 +85,7 @@ fn split(line: &str) -> Result<(&str, &str), &'static str> {
         .map(|(option, value)| (option.trim(), value.trim()))
         .filter(|(option, _)| !option.is_empty())
         .ok_or("a line must be option = value, [section] or a # comment")?;
-    let unquoted = ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
+    let unquoted =
+        ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
     Ok((option, unquoted.unwrap_or(value)))
 }

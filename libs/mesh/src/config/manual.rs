@@ -25,7 +25,11 @@ pub fn reference() -> String {
         let rows = section.options.iter().map(|option| {
             [code(option.name), (option.kind)(), code(option.default), option.help.trim().into()]
         });
-        format!("### [{}]\n\n{}", section.name, table(["Option", "Type", "Default", "Meaning"], rows))
+        format!(
+            "### [{}]\n\n{}",
+            section.name,
+            table(["Option", "Type", "Default", "Meaning"], rows)
+        )
     });
     sections.collect::<Vec<_>>().join("\n")
 }

@@ -63,7 +63,12 @@ impl<'a> Reader<'a> {
         text
     }
 
-    fn parse<T: Value>(&mut self, name: &Name, setting: &Setting, checks: &[Check<T>]) -> Option<T> {
+    fn parse<T: Value>(
+        &mut self,
+        name: &Name,
+        setting: &Setting,
+        checks: &[Check<T>],
+    ) -> Option<T> {
         let text = self.expand(name, setting)?;
         let unset = setting.place == Place::Default && text.is_empty();
         let value = T::parse(&text).and_then(|value| {
@@ -75,7 +80,9 @@ impl<'a> Reader<'a> {
 
     /// Keeps the first mistake in each setting.
     fn record(&mut self, place: &Place, name: &Name, problem: String) {
-        if self.faulted.insert((place.clone(), name.clone())) {
+        // A default goes wrong only through an option that it refers to.
+        let follows = *place == Place::Default && !self.mistakes.is_empty();
+        if !follows && self.faulted.insert((place.clone(), name.clone())) {
             self.mistakes.push(Mistake { place: place.clone(), name: Some(name.clone()), problem });
         }
     }

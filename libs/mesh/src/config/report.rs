@@ -12,7 +12,8 @@ pub struct Name {
 impl Name {
     /// Sections ignore letter case, except that `DEFAULT` has only that spelling.
     pub(super) fn new(section: &str, option: &str) -> Self {
-        let section = if section == "DEFAULT" { section.to_owned() } else { section.to_lowercase() };
+        let section =
+            if section == "DEFAULT" { section.to_owned() } else { section.to_lowercase() };
         Self { section, option: option.to_owned() }
     }
 }

@@ -50,6 +50,10 @@ pub(super) fn not_empty<T: Default + PartialEq>(value: &T) -> Result<(), String>
     require(*value != T::default(), "must not be empty")
 }
 
+pub(super) fn names_some(names: &Option<Vec<String>>) -> Result<(), String> {
+    require(names.iter().flatten().next().is_some(), "must not be empty")
+}
+
 /// Implements [`Value`] from a name and a parser.
 macro_rules! values {
     ($($type:ty, $kind:literal, $parse:expr;)+) => {$(
@@ -70,7 +74,7 @@ values! {
     u16, "port", |text| whole(text, u16::MAX);
     u32, "integer", |text| whole(text, u32::MAX);
     u64, "integer", |text| whole(text, u32::MAX).map(u64::from);
-    usize, "integer", |text| whole(text, usize::MAX);
+    usize, "integer", |text| whole(text, u32::MAX).map(|number| number as usize);
     String, "text", line;
     Secret, "secret text", |text| line(text).map(Secret::new);
     PathBuf, "path", path;
@@ -150,7 +154,8 @@ fn pairs<T: Value>(text: &str) -> Result<BTreeMap<String, T>, String> {
             .split_once(':')
             .filter(|(key, _)| !key.is_empty())
             .ok_or("must be key:value pairs with commas between them")?;
-        let value = T::parse(value.trim()).map_err(|problem| format!("has a value that {problem}"))?;
+        let value =
+            T::parse(value.trim()).map_err(|problem| format!("has a value that {problem}"))?;
         require(pairs.insert(key.trim().to_owned(), value).is_none(), "has the same key twice")?;
     }
     Ok(pairs)

@@ -5,7 +5,7 @@ use std::{net::IpAddr, path::PathBuf, time::Duration};
 use ferric_model::InterfaceKind;
 
 use crate::{
-    config::value::{not_empty, positive},
+    config::value::{names_some, not_empty, positive},
     http::Trust,
 };
 
@@ -45,67 +45,67 @@ section! {
             ironic "ipmi,redfish", check not_empty;
         /// The bios interfaces that nodes may use. Unset: all that Ferric has.
         enabled_bios_interfaces: Option<Vec<String>>,
-            ironic "no-bios,redfish", check not_empty;
+            ironic "no-bios,redfish", check names_some;
         /// The bios interface of a new node. Unset: its hardware type's first enabled one.
         default_bios_interface: Option<String>;
         /// The boot interfaces that nodes may use. Unset: all that Ferric has.
         enabled_boot_interfaces: Option<Vec<String>>,
-            ironic "ipxe,pxe,redfish-virtual-media", check not_empty;
+            ironic "ipxe,pxe,redfish-virtual-media", check names_some;
         /// The boot interface of a new node. Unset: its hardware type's first enabled one.
         default_boot_interface: Option<String>;
         /// The console interfaces that nodes may use. Unset: all that Ferric has.
         enabled_console_interfaces: Option<Vec<String>>,
-            ironic "no-console", check not_empty;
+            ironic "no-console", check names_some;
         /// The console interface of a new node. Unset: its hardware type's first enabled one.
         default_console_interface: Option<String>;
         /// The deploy interfaces that nodes may use. Unset: all that Ferric has.
         enabled_deploy_interfaces: Option<Vec<String>>,
-            ironic "autodetect,direct,ramdisk,bootc", check not_empty;
+            ironic "autodetect,direct,ramdisk,bootc", check names_some;
         /// The deploy interface of a new node. Unset: its hardware type's first enabled one.
         default_deploy_interface: Option<String>;
         /// The firmware interfaces that nodes may use. Unset: all that Ferric has.
         enabled_firmware_interfaces: Option<Vec<String>>,
-            ironic "no-firmware", check not_empty;
+            ironic "no-firmware", check names_some;
         /// The firmware interface of a new node. Unset: its hardware type's first enabled one.
         default_firmware_interface: Option<String>;
         /// The inspect interfaces that nodes may use. Unset: all that Ferric has.
         enabled_inspect_interfaces: Option<Vec<String>>,
-            ironic "no-inspect,redfish", check not_empty;
+            ironic "no-inspect,redfish", check names_some;
         /// The inspect interface of a new node. Unset: its hardware type's first enabled one.
         default_inspect_interface: Option<String>;
         /// The management interfaces that nodes may use. Unset: all that Ferric has.
         enabled_management_interfaces: Option<Vec<String>>,
-            ironic "<what the hardware types need>", check not_empty;
+            ironic "<what the hardware types need>", check names_some;
         /// The management interface of a new node. Unset: its hardware type's first enabled one.
         default_management_interface: Option<String>;
         /// The network interfaces that nodes may use. Unset: all that Ferric has.
         enabled_network_interfaces: Option<Vec<String>>,
-            ironic "flat,noop", check not_empty;
+            ironic "flat,noop", check names_some;
         /// The network interface of a new node. Unset: its hardware type's first enabled one.
         default_network_interface: Option<String>;
         /// The power interfaces that nodes may use. Unset: all that Ferric has.
         enabled_power_interfaces: Option<Vec<String>>,
-            ironic "<what the hardware types need>", check not_empty;
+            ironic "<what the hardware types need>", check names_some;
         /// The power interface of a new node. Unset: its hardware type's first enabled one.
         default_power_interface: Option<String>;
         /// The raid interfaces that nodes may use. Unset: all that Ferric has.
         enabled_raid_interfaces: Option<Vec<String>>,
-            ironic "agent,no-raid,redfish", check not_empty;
+            ironic "agent,no-raid,redfish", check names_some;
         /// The raid interface of a new node. Unset: its hardware type's first enabled one.
         default_raid_interface: Option<String>;
         /// The rescue interfaces that nodes may use. Unset: all that Ferric has.
         enabled_rescue_interfaces: Option<Vec<String>>,
-            ironic "no-rescue", check not_empty;
+            ironic "no-rescue", check names_some;
         /// The rescue interface of a new node. Unset: its hardware type's first enabled one.
         default_rescue_interface: Option<String>;
         /// The storage interfaces that nodes may use. Unset: all that Ferric has.
         enabled_storage_interfaces: Option<Vec<String>>,
-            ironic "cinder,noop", check not_empty;
+            ironic "cinder,noop", check names_some;
         /// The storage interface of a new node. Unset: its hardware type's first enabled one.
         default_storage_interface: Option<String>;
         /// The vendor interfaces that nodes may use. Unset: all that Ferric has.
         enabled_vendor_interfaces: Option<Vec<String>>,
-            ironic "ipmitool,redfish,no-vendor", check not_empty;
+            ironic "ipmitool,redfish,no-vendor", check names_some;
         /// The vendor interface of a new node. Unset: its hardware type's first enabled one.
         default_vendor_interface: Option<String>;
     }
@@ -125,17 +125,35 @@ impl General {
         match kind {
             InterfaceKind::Bios => (&self.enabled_bios_interfaces, &self.default_bios_interface),
             InterfaceKind::Boot => (&self.enabled_boot_interfaces, &self.default_boot_interface),
-            InterfaceKind::Console => (&self.enabled_console_interfaces, &self.default_console_interface),
-            InterfaceKind::Deploy => (&self.enabled_deploy_interfaces, &self.default_deploy_interface),
-            InterfaceKind::Firmware => (&self.enabled_firmware_interfaces, &self.default_firmware_interface),
-            InterfaceKind::Inspect => (&self.enabled_inspect_interfaces, &self.default_inspect_interface),
-            InterfaceKind::Management => (&self.enabled_management_interfaces, &self.default_management_interface),
-            InterfaceKind::Network => (&self.enabled_network_interfaces, &self.default_network_interface),
+            InterfaceKind::Console => {
+                (&self.enabled_console_interfaces, &self.default_console_interface)
+            }
+            InterfaceKind::Deploy => {
+                (&self.enabled_deploy_interfaces, &self.default_deploy_interface)
+            }
+            InterfaceKind::Firmware => {
+                (&self.enabled_firmware_interfaces, &self.default_firmware_interface)
+            }
+            InterfaceKind::Inspect => {
+                (&self.enabled_inspect_interfaces, &self.default_inspect_interface)
+            }
+            InterfaceKind::Management => {
+                (&self.enabled_management_interfaces, &self.default_management_interface)
+            }
+            InterfaceKind::Network => {
+                (&self.enabled_network_interfaces, &self.default_network_interface)
+            }
             InterfaceKind::Power => (&self.enabled_power_interfaces, &self.default_power_interface),
             InterfaceKind::Raid => (&self.enabled_raid_interfaces, &self.default_raid_interface),
-            InterfaceKind::Rescue => (&self.enabled_rescue_interfaces, &self.default_rescue_interface),
-            InterfaceKind::Storage => (&self.enabled_storage_interfaces, &self.default_storage_interface),
-            InterfaceKind::Vendor => (&self.enabled_vendor_interfaces, &self.default_vendor_interface),
+            InterfaceKind::Rescue => {
+                (&self.enabled_rescue_interfaces, &self.default_rescue_interface)
+            }
+            InterfaceKind::Storage => {
+                (&self.enabled_storage_interfaces, &self.default_storage_interface)
+            }
+            InterfaceKind::Vendor => {
+                (&self.enabled_vendor_interfaces, &self.default_vendor_interface)
+            }
         }
     }
 }

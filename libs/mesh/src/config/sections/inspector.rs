@@ -16,7 +16,7 @@ section! {
         /// The hooks that process an inventory, in order.
         hooks: Vec<String> = "$default_hooks";
         /// Which NICs get a port: all, those with an IP address (`active`), the one that booted
-        /// (`pxe`, which is `active` if that is unknown), or none.
+        /// (`pxe`, which means all if that is unknown), or none.
         add_ports: AddPorts = "pxe";
         /// Which existing ports stay: all, those of NICs in the inventory (`present`), or those
         /// that `add_ports` selects (`added`).
