@@ -1,1 +1,42 @@
 //! Turns a hardware inventory into proposed changes.
+
+mod hooks;
+mod inspection;
+mod inventory;
+
+use std::sync::Arc;
+
+use ferric_mesh::config::{self, Config};
+use ferric_model::Result;
+use ferric_proto::{
+    inspector::{Inspector, ProcessReply, ProcessRequest},
+    to_status,
+};
+use tonic::{Request, Response, Status};
+
+use crate::{hooks::Pipeline, inspection::Inspection};
+
+/// The inspector service. Fails if `[inspector] hooks` has an unknown name or a wrong order.
+pub fn serve(config: &Config) -> Result<Arc<dyn Inspector>> {
+    let options = config.inspector.clone();
+    Ok(Arc::new(Service { pipeline: Pipeline::new(&options.hooks)?, options }))
+}
+
+struct Service {
+    pipeline: Pipeline,
+    options: config::Inspector,
+}
+
+#[tonic::async_trait]
+impl Inspector for Service {
+    async fn process(
+        &self,
+        request: Request<ProcessRequest>,
+    ) -> Result<Response<ProcessReply>, Status> {
+        let request = request.into_inner();
+        let _span = tracing::info_span!("inspect", node = request.node_uuid).entered();
+        let mut inspection = Inspection::try_from(request).map_err(to_status)?;
+        self.pipeline.run(&mut inspection, &self.options).map_err(to_status)?;
+        Ok(Response::new(inspection.into()))
+    }
+}
