@@ -40,7 +40,7 @@ pub fn describe(error: &reqwest::Error) -> String {
     // Only the outermost error of reqwest's prints the URL.
     let mut causes: Vec<String> = successors(error.source(), |&cause| cause.source())
         .filter(|cause| !cause.is::<reqwest::Error>())
-        .map(ToString::to_string)
+        .map(|cause| cause.to_string().trim_start_matches("unexpected error: ").to_owned())
         .filter(|cause| !cause.starts_with("client error ("))
         .collect();
     causes.dedup();

@@ -85,7 +85,9 @@ fn split(line: &str) -> Result<(&str, &str), &'static str> {
         .map(|(option, value)| (option.trim(), value.trim()))
         .filter(|(option, _)| !option.is_empty())
         .ok_or("a line must be option = value, [section] or a # comment")?;
-    let unquoted =
-        ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
-    Ok((option, unquoted.unwrap_or(value)))
+    let quoted = |&quote: &char| value.starts_with(quote) && value.ends_with(quote);
+    if ['"', '\''].iter().any(quoted) {
+        return Ok((option, value.get(1..value.len() - 1).unwrap_or_default()));
+    }
+    Ok((option, value))
 }

@@ -172,10 +172,12 @@ fn near_miss(name: &Name) -> Option<Name> {
         })
         .min_by_key(|(slips, ..)| *slips)
         .map(|(_, section, known)| (section, known));
-    // A section that Ferric does not read has its own `port`, which is no mistake.
+    // Named sections share option names, such as `port`, so only mix-ups with DEFAULT are guessed.
     let misplaced = || {
         SECTIONS.iter().find(|section| section.name == name.section)?;
-        definitions().find(|(_, known)| known.name == option)
+        definitions().find(|(section, known)| {
+            known.name == option && [*section, &name.section].contains(&"DEFAULT")
+        })
     };
     misspelt.or_else(misplaced).map(|(section, known)| Name::new(section, known.name))
 }

@@ -145,11 +145,13 @@ impl ServerCertVerifier for Verifier {
             })?,
         };
         match authorities.chains.verify_server_cert(leaf, intermediates, name, ocsp, now) {
-            // `openssl req -x509` marks its certificate as a CA, and webpki lets no CA be a server.
-            // OpenSSL accepts one that is itself trusted. webpki has checked the dates by then.
-            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
-                if authorities.certificates.iter().any(|trusted| trusted == leaf) =>
-            {
+            // OpenSSL accepts a certificate that is itself trusted, even if it is marked as a CA, as
+            // `openssl req -x509` does, or signed with a digest that ring lacks. webpki finds
+            // these two faults after it has checked the dates.
+            Err(rustls::Error::InvalidCertificate(
+                CertificateError::Other(_)
+                | CertificateError::UnsupportedSignatureAlgorithmContext { .. },
+            )) if authorities.certificates.iter().any(|trusted| trusted == leaf) => {
                 verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }

@@ -1,4 +1,4 @@
-//! The file format. oslo.config reads each of these texts the same way.
+//! The file format, which is oslo.config's.
 
 use std::{path::Path, time::Duration};
 
@@ -30,6 +30,7 @@ fn text_values() {
         ("extra_kernel_params\t=\t' a '  ", " a "),
         ("extra_kernel_params = \"a\" \"b\"", "a\" \"b"),
         ("extra_kernel_params = \"a'", "\"a'"),
+        ("extra_kernel_params = '", ""),
         ("extra_kernel_params = a # b", "a # b"),
         ("extra_kernel_params = a\n; c\n# c\nextra_kernel_params = b", "b"),
         ("extra_kernel_params = $host/${host}x/${api.port}/$api.port", "h/hx/6385/6385"),

@@ -101,8 +101,8 @@ section! {
         /// The storage interfaces that nodes may use. Unset: all that Ferric has.
         enabled_storage_interfaces: Option<Vec<String>>,
             ironic "cinder,noop", check names_some;
-        /// The storage interface of a new node. Unset: its hardware type's first enabled one.
-        default_storage_interface: Option<String>;
+        /// The storage interface of a new node. Empty: its hardware type's first enabled one.
+        default_storage_interface: Option<String> = "noop";
         /// The vendor interfaces that nodes may use. Unset: all that Ferric has.
         enabled_vendor_interfaces: Option<Vec<String>>,
             ironic "ipmitool,redfish,no-vendor", check names_some;
