@@ -1,1 +1,3 @@
 //! Clients for baseboard management controllers.
+
+pub mod redfish;

@@ -1,0 +1,144 @@
+//! The logins and HTTP clients that all nodes share.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use ferric_mesh::http::{self, Trust};
+use ferric_model::{Error, ErrorClass, Result};
+use futures_util::{StreamExt, stream};
+use reqwest::{Client, redirect};
+
+use super::{Endpoint, System, bmc::Bmc};
+
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+/// Long enough for one operation's requests to share a connection. Shorter than the keep-alive of
+/// BMC web servers, so that a write seldom meets a closing connection, and than the power sync
+/// interval, so that idle BMCs cost no file descriptor.
+const KEEP_CONNECTION: Duration = Duration::from_secs(2);
+const LOGOUTS_AT_ONCE: usize = 256;
+
+/// How often to try a request that failed harmlessly, or that the BMC is not ready for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retry {
+    /// The first try included.
+    pub attempts: u32,
+    pub interval: Duration,
+}
+
+impl Retry {
+    /// Counts a failed try. Waits and returns true if another is allowed.
+    pub(super) async fn again(&mut self) -> bool {
+        self.attempts = self.attempts.saturating_sub(1);
+        if self.attempts > 0 {
+            tokio::time::sleep(self.interval).await;
+        }
+        self.attempts > 0
+    }
+}
+
+/// Call [`Pool::close`] before dropping the last clone, or its logins stay until they lapse.
+#[derive(Clone)]
+pub struct Pool {
+    retry: Retry,
+    deadline: Duration,
+    shared: Arc<Mutex<Shared>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    /// By endpoint, less its system id.
+    bmcs: HashMap<Endpoint, Arc<Bmc>>,
+    clients: HashMap<Trust, Client>,
+    closed: bool,
+}
+
+impl Pool {
+    pub fn new(retry: Retry) -> Self {
+        Self { retry, deadline: DEFAULT_DEADLINE, shared: Arc::default() }
+    }
+
+    /// Sets how long a request may take, with its wait for a turn and a login. The default is a
+    /// minute. Inserting a CD may take ten times as long.
+    #[must_use]
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    /// A handle on one server. Nothing is sent until it is used.
+    pub fn system(&self, endpoint: &Endpoint) -> Result<System> {
+        let url = endpoint.system_url()?;
+        let key = Endpoint { system_id: None, ..endpoint.clone() };
+        let mut shared = self.lock();
+        if shared.closed {
+            return Err(closed());
+        }
+        if let Some(bmc) = shared.bmcs.get(&key) {
+            bmc.touch();
+            return Ok(System::new(bmc.clone(), url));
+        }
+        let client = shared.client(&key.trust)?;
+        let bmc = Arc::new(Bmc::new(key.clone(), client, self.retry, self.deadline));
+        shared.bmcs.insert(key, bmc.clone());
+        Ok(System::new(bmc, url))
+    }
+
+    /// Logs out of the BMCs that have gone unused for `idle` and that no [`System`] refers to.
+    pub async fn forget_idle(&self, idle: Duration) {
+        let forgotten = {
+            let Shared { bmcs, clients, .. } = &mut *self.lock();
+            let unused =
+                bmcs.extract_if(|_, bmc| Arc::strong_count(bmc) == 1 && bmc.idle() >= idle);
+            let forgotten = unused.map(|(_, bmc)| bmc).collect();
+            let needed: HashSet<_> = bmcs.keys().map(|endpoint| &endpoint.trust).collect();
+            clients.retain(|trust, _| needed.contains(trust));
+            forgotten
+        };
+        log_out(forgotten).await;
+    }
+
+    /// Logs out everywhere. The pool and its systems refuse all work afterwards.
+    pub async fn close(&self) {
+        let all = {
+            let mut shared = self.lock();
+            shared.closed = true;
+            shared.bmcs.drain().map(|(_, bmc)| bmc).collect()
+        };
+        log_out(all).await;
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Shared {
+    fn client(&mut self, trust: &Trust) -> Result<Client> {
+        if let Some(client) = self.clients.get(trust) {
+            return Ok(client.clone());
+        }
+        let unusable = |why| Error::invalid(format!("redfish_verify_ca is not usable: {why}"));
+        let client = http::client(trust.clone())
+            .map_err(|error| unusable(error.message))?
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_DEADLINE)
+            .pool_idle_timeout(KEEP_CONNECTION)
+            // Some BMCs match header names by case.
+            .http1_title_case_headers()
+            .build()
+            .map_err(|error| unusable(http::describe(&error)))?;
+        self.clients.insert(trust.clone(), client.clone());
+        Ok(client)
+    }
+}
+
+async fn log_out(bmcs: Vec<Arc<Bmc>>) {
+    stream::iter(bmcs).for_each_concurrent(LOGOUTS_AT_ONCE, Bmc::close).await;
+}
+
+pub(super) fn closed() -> Error {
+    ErrorClass::Unavailable.error("The service is stopping and makes no more calls to BMCs")
+}

@@ -1,0 +1,270 @@
+//! One HTTP exchange with a BMC: confined to its origin, bounded in size, with failures explained.
+
+use std::{
+    error::Error as StdError,
+    io::{self, Read},
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use ferric_mesh::http::{describe, redact};
+use ferric_model::{Error, Result, Secret};
+use flate2::read::GzDecoder;
+use reqwest::{
+    Client, Method, Response, StatusCode,
+    header::{self, HeaderMap, HeaderValue},
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use super::{
+    Endpoint,
+    failure::{Failure, Outcome, Refusal, quote},
+};
+
+const LARGEST_REPLY: usize = 4 << 20;
+const MOST_REDIRECTS: usize = 4;
+pub(super) const TOKEN_HEADER: &str = "x-auth-token";
+
+#[derive(Clone)]
+pub(super) struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub body: Option<Value>,
+    pub if_match: Option<String>,
+    /// In place of the pool's deadline.
+    pub deadline: Option<Duration>,
+    /// What the BMC might echo and the error must not.
+    pub secret: Secret,
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url, body: Option<Value>) -> Self {
+        Self { method, url, body, if_match: None, deadline: None, secret: Secret::default() }
+    }
+
+    pub fn get(url: Url) -> Self {
+        Self::new(Method::GET, url, None)
+    }
+
+    pub fn post(url: Url, body: Value) -> Self {
+        Self::new(Method::POST, url, Some(body))
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.method == Method::GET
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Credential {
+    Anonymous,
+    Basic,
+    Token(HeaderValue),
+}
+
+pub(super) struct Reply {
+    pub url: Url,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Null unless the BMC sent JSON.
+    pub body: Value,
+}
+
+impl Reply {
+    pub fn header(&self, name: header::HeaderName) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}
+
+/// A resource as it was read, with what a conditional write to it needs.
+pub(super) struct Fetched<T> {
+    pub url: Url,
+    pub etag: Option<String>,
+    pub body: T,
+}
+
+pub(super) struct Transport {
+    pub endpoint: Endpoint,
+    client: Client,
+    /// Compression weakens ETags, so we ask for none until the BMC objects.
+    ask_for_identity: AtomicBool,
+}
+
+impl Transport {
+    pub fn new(endpoint: Endpoint, client: Client) -> Self {
+        Self { endpoint, client, ask_for_identity: AtomicBool::new(true) }
+    }
+
+    /// An error about this BMC. `what` continues the sentence.
+    pub fn error(&self, what: impl std::fmt::Display) -> Error {
+        Error::hardware(self.sentence(what))
+    }
+
+    fn sentence(&self, what: impl std::fmt::Display) -> String {
+        let address = redact(&self.endpoint.address);
+        format!("The BMC at {} {what}", address.trim_end_matches('/'))
+    }
+
+    pub fn overdue(&self, request: &Request, deadline: Duration) -> Failure {
+        let what = format!("did not answer within {deadline:?}");
+        Failure::Overdue(self.unanswered(request, &what))
+    }
+
+    fn unanswered(&self, request: &Request, what: &str) -> Error {
+        let doubt = if request.is_read() { "" } else { ", and may have carried out the request" };
+        self.error(format!("{what}{doubt}. Check the BMC, its network and redfish_address"))
+    }
+
+    /// Resolves a link or a redirect, unless it would take the credentials elsewhere.
+    pub fn resolve(&self, base: &Url, link: &str) -> Result<Url> {
+        let url = base.join(link).map_err(|_| self.error("sent a link that is not a URL"))?;
+        if url.origin() != self.endpoint.address.origin() {
+            return Err(self.error(format!(
+                "points to {}, where its credentials will not be sent. If that is the same BMC, \
+                 use that as redfish_address",
+                url.origin().ascii_serialization()
+            )));
+        }
+        Ok(url)
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self, reply: Reply) -> Result<Fetched<T>> {
+        let etag = reply.header(header::ETAG).or(reply.body["@odata.etag"].as_str());
+        let etag = etag.filter(|etag| HeaderValue::from_str(etag).is_ok() && !etag.is_empty());
+        let etag = etag.map(str::to_owned);
+        match reply.body.is_object().then(|| T::deserialize(reply.body)) {
+            Some(Ok(body)) => Ok(Fetched { url: reply.url, etag, body }),
+            _ => Err(self.error(format!(
+                "answered {} with something other than Redfish JSON. Check redfish_address",
+                reply.url.path()
+            ))),
+        }
+    }
+
+    /// Sends a request. It is sent again only after a reply that says nothing was done.
+    pub async fn exchange(&self, request: &Request, credential: &Credential) -> Outcome<Reply> {
+        let mut url = request.url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let identity = self.ask_for_identity.load(Ordering::Relaxed);
+            let response = self.send(request, &url, credential, identity).await?;
+            let reply = self.receive(request, response).await?;
+            let (method, status) = (&request.method, reply.status);
+            tracing::debug!(
+                bmc = redact(&self.endpoint.address),
+                %method,
+                path = url.path(),
+                status = status.as_u16(),
+                "Redfish request"
+            );
+            match (status.as_u16(), reply.header(header::LOCATION)) {
+                (200..=299, _) => return Ok(reply),
+                (406, _) if identity => self.ask_for_identity.store(false, Ordering::Relaxed),
+                (301 | 307 | 308, Some(to)) => url = self.resolve(&url, to)?,
+                (302 | 303, Some(to)) if request.is_read() => url = self.resolve(&url, to)?,
+                _ => {
+                    let token = match credential {
+                        Credential::Token(token) => token.to_str().unwrap_or_default(),
+                        _ => "",
+                    };
+                    let secrets = [self.password(), token, request.secret.expose()];
+                    let what = self.sentence(format!("answered {method} {}", url.path()));
+                    return Err(Failure::Refused(Refusal::new(
+                        &what,
+                        status,
+                        &reply.body,
+                        &secrets,
+                    )));
+                }
+            }
+        }
+        Err(self.error(format!("redirects {} without end", request.url.path())).into())
+    }
+
+    pub fn username(&self) -> &str {
+        self.endpoint.username.as_deref().unwrap_or_default()
+    }
+
+    pub fn password(&self) -> &str {
+        self.endpoint.password.as_ref().map_or("", |password| password.expose())
+    }
+
+    async fn send(
+        &self,
+        request: &Request,
+        url: &Url,
+        credential: &Credential,
+        identity: bool,
+    ) -> Outcome<Response> {
+        let mut builder = (self.client.request(request.method.clone(), url.clone()))
+            .header(header::ACCEPT, "application/json")
+            .header("odata-version", "4.0");
+        if identity {
+            builder = builder.header(header::ACCEPT_ENCODING, "identity");
+        }
+        if let Some(etag) = &request.if_match {
+            builder = builder.header(header::IF_MATCH, etag);
+        }
+        if let Some(body) = &request.body {
+            builder = builder.json(body);
+        }
+        builder = match credential {
+            Credential::Anonymous => builder,
+            Credential::Basic => builder.basic_auth(self.username(), Some(self.password())),
+            Credential::Token(token) => builder.header(TOKEN_HEADER, token),
+        };
+        builder.send().await.map_err(|error| self.explain(request, &error))
+    }
+
+    async fn receive(&self, request: &Request, mut response: Response) -> Outcome<Reply> {
+        let too_large = || self.error(format!("sent a reply of over {} MiB", LARGEST_REPLY >> 20));
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|e| self.explain(request, &e))? {
+            if bytes.len() + chunk.len() > LARGEST_REPLY {
+                return Err(too_large().into());
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        let headers = std::mem::take(response.headers_mut());
+        if !bytes.is_empty() && headers.get(header::CONTENT_ENCODING).is_some_and(|e| e == "gzip") {
+            let mut plain = Vec::new();
+            (GzDecoder::new(bytes.as_slice()).take(LARGEST_REPLY as u64 + 1))
+                .read_to_end(&mut plain)
+                .map_err(|error| self.error(format!("sent a damaged reply ({error})")))?;
+            if plain.len() > LARGEST_REPLY {
+                return Err(too_large().into());
+            }
+            bytes = plain;
+        }
+        // Inventory strings come from EEPROMs and are not always UTF-8.
+        let body = serde_json::from_str(&String::from_utf8_lossy(&bytes)).unwrap_or_default();
+        Ok(Reply { url: response.url().clone(), status: response.status(), headers, body })
+    }
+
+    fn explain(&self, request: &Request, error: &reqwest::Error) -> Failure {
+        let cause = quote(&describe(error), &[]);
+        if !error.is_connect() {
+            return Failure::Broken(self.unanswered(request, &format!("did not answer ({cause})")));
+        }
+        if is_tls(error) {
+            return Failure::Final(self.error(format!(
+                "failed the TLS handshake ({cause}). Set redfish_verify_ca to the CA that signed \
+                 its certificate, and check the scheme, host and port in redfish_address"
+            )));
+        }
+        let explained = self.error(format!(
+            "cannot be reached ({cause}). Check the BMC, its network and redfish_address"
+        ));
+        if error.is_timeout() { Failure::Final(explained) } else { Failure::Unsent(explained) }
+    }
+}
+
+/// rustls reports through `InvalidData`, which nothing else does while connecting.
+fn is_tls(error: &(dyn StdError + 'static)) -> bool {
+    match error.downcast_ref::<io::Error>() {
+        Some(error) if error.kind() == io::ErrorKind::InvalidData => true,
+        Some(error) => error.get_ref().is_some_and(|inner| is_tls(inner)),
+        None => error.source().is_some_and(is_tls),
+    }
+}
