@@ -1,1 +1,25 @@
-//! Simulated servers, each a Redfish BMC and an agent.
+//! Simulated servers for any bare metal service: each is a Redfish BMC on a port of its own, and a
+//! machine that boots a look-alike of ironic-python-agent from its virtual CD.
+//!
+//! No protocol code is shared with Ferric's clients, so that a mistake in one shows in the other.
+
+mod agent;
+mod bmc;
+mod disk;
+mod files;
+mod firmware;
+mod http;
+mod machine;
+mod options;
+mod pause;
+mod rack;
+mod server;
+
+pub use disk::Disk;
+pub use options::{Options, Timing};
+pub use pause::{Pause, Point, Side};
+pub use rack::Rack;
+pub use server::{Faults, Report, Server};
+
+/// A JSON object, such as a node's `driver_info`.
+pub type Object = serde_json::Map<String, serde_json::Value>;

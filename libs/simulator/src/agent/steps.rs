@@ -1,0 +1,145 @@
+//! The clean and deploy steps of the agent's generic hardware manager.
+
+use serde_json::{Value, json};
+
+use super::{Agent, Failure, commands::Outcome};
+use crate::Object;
+
+pub(super) const MANAGER: &str = "generic_hardware_manager";
+pub(super) const MANAGER_VERSION: &str = "1.2";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Flow {
+    Clean,
+    Deploy,
+}
+
+impl Flow {
+    /// The name of one of this flow's fields, such as `clean_version`.
+    fn field(self, suffix: &str) -> String {
+        format!("{}_{suffix}", if self == Self::Clean { "clean" } else { "deploy" })
+    }
+
+    pub fn error(self) -> &'static str {
+        if self == Self::Clean { "CleaningError" } else { "DeploymentError" }
+    }
+}
+
+struct Step {
+    name: &'static str,
+    interface: &'static str,
+    /// Its priority in cleaning, if it is a clean step.
+    clean: Option<u32>,
+    deploy: bool,
+    /// The arguments that it advertises, and whether each is required.
+    arguments: &'static [(&'static str, bool)],
+}
+
+const fn clean(name: &'static str, priority: u32) -> Step {
+    Step { name, interface: "deploy", clean: Some(priority), deploy: false, arguments: &[] }
+}
+
+const fn deploy(name: &'static str, arguments: &'static [(&'static str, bool)]) -> Step {
+    Step { name, interface: "deploy", clean: None, deploy: true, arguments }
+}
+
+const STEPS: &[Step] = &[
+    clean("erase_devices", 10),
+    Step { deploy: true, ..clean("erase_devices_metadata", 99) },
+    clean("erase_devices_express", 0),
+    clean("erase_pstore", 0),
+    Step {
+        interface: "raid",
+        ..deploy("apply_configuration", &[("raid_config", true), ("delete_existing", false)])
+    },
+    Step { clean: Some(0), ..deploy("clean_uefi_nvram", &[("match_patterns", false)]) },
+    Step { interface: "raid", ..clean("delete_configuration", 0) },
+    Step { interface: "raid", ..clean("create_configuration", 0) },
+    clean("burnin_cpu", 0),
+    clean("burnin_gpu", 0),
+    clean("burnin_disk", 0),
+    clean("burnin_memory", 0),
+    clean("burnin_network", 0),
+    deploy("write_image", &[]),
+    deploy("inject_files", &[("files", false), ("verify_ca", false)]),
+    deploy("execute_bootc_install", &[]),
+];
+
+/// The arguments that steps take without advertising them.
+const UNADVERTISED: &[(&str, &[&str])] = &[
+    ("write_image", &["image_info", "configdrive"]),
+    ("execute_bootc_install", &["image_source", "configdrive", "oci_pull_secret"]),
+];
+
+impl Step {
+    fn describe(&self, flow: Flow) -> Option<Value> {
+        let priority = if flow == Flow::Clean { self.clean } else { self.deploy.then_some(0) };
+        let mut step = json!({
+            "step": self.name,
+            "priority": priority?,
+            "interface": self.interface,
+            "reboot_requested": false,
+        });
+        if flow == Flow::Clean {
+            step["abortable"] = true.into();
+        }
+        for (name, required) in self.arguments {
+            let description = format!("The {name} of {}.", self.name);
+            step["argsinfo"][name] = json!({"description": description, "required": required});
+        }
+        Some(step)
+    }
+
+    fn takes(&self, argument: &str) -> bool {
+        self.arguments.iter().any(|(name, _)| *name == argument)
+            || UNADVERTISED.iter().any(|(step, all)| *step == self.name && all.contains(&argument))
+    }
+}
+
+fn versions() -> Value {
+    json!({MANAGER: MANAGER_VERSION})
+}
+
+pub(super) fn list(flow: Flow) -> Value {
+    let steps: Vec<_> = STEPS.iter().filter_map(|step| step.describe(flow)).collect();
+    json!({
+        flow.field("steps"): {"GenericHardwareManager": steps},
+        "hardware_manager_version": versions(),
+    })
+}
+
+impl Agent {
+    pub(super) async fn execute_step(&self, flow: Flow, params: &Value) -> Outcome {
+        let expected = &params[flow.field("version")];
+        if !expected.is_null() && *expected != versions() {
+            let details = format!("The agent has {}, the service expects {expected}", versions());
+            return Err(Failure::new("VersionMismatch", details));
+        }
+        let (name, arguments) = (&params["step"]["step"], &params["step"]["args"]);
+        let step = STEPS.iter().find(|step| name == step.name).ok_or_else(|| {
+            Failure::new("HardwareManagerMethodNotFound", format!("There is no step {name}"))
+        })?;
+        let mut given = arguments.as_object().into_iter().flat_map(Object::keys);
+        if let Some(argument) = given.find(|argument| !step.takes(argument)) {
+            return Err(Failure::new(flow.error(), format!("{name} takes no argument {argument}")));
+        }
+        let result = match step.name {
+            "write_image" => self.write_image(&params["node"], arguments).await?,
+            "erase_devices" => self.erase().into(),
+            "erase_devices_metadata" | "erase_devices_express" => {
+                self.erase();
+                Value::Null
+            }
+            _ => Value::Null,
+        };
+        Ok(json!({flow.field("result"): result, flow.field("step"): params["step"]}))
+    }
+
+    /// Returns what a full erasure reports: null for each disk.
+    fn erase(&self) -> Object {
+        let report = &mut self.machine.state().report;
+        report.erasures += 1;
+        (report.written_disk, report.config_drive) = (None, None);
+        self.machine.disks().iter().map(|disk| (disk.name.to_owned(), Value::Null)).collect()
+    }
+}

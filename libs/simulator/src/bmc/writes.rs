@@ -1,0 +1,131 @@
+//! The requests that change a server.
+
+use std::{fmt, sync::Arc};
+
+use axum::http::{Method, StatusCode};
+use serde_json::Value;
+use url::Url;
+
+use super::{
+    Refusal,
+    resources::{self, EJECT, ENABLED_VALUES, INSERT, MODES, RESET, RESET_TYPES, SYSTEM, TARGETS},
+};
+use crate::{Object, http::Call, machine::Machine};
+
+const TARGET: &str = "BootSourceOverrideTarget";
+const ENABLED: &str = "BootSourceOverrideEnabled";
+const MODE: &str = "BootSourceOverrideMode";
+
+pub(super) enum Write {
+    Reset(&'static str),
+    /// Target, enabled and mode, and the `If-Match` header.
+    Boot([Option<&'static str>; 3], Option<String>),
+    Insert(String),
+    Eject,
+}
+
+impl Write {
+    /// `None` if the call is not one of these writes.
+    pub fn parse(call: &Call, path: &str) -> Result<Option<Self>, Refusal> {
+        let body = |known: &[&str]| {
+            only(known, call.object().ok_or(Refusal::bad("MalformedJSON", "its body"))?)
+        };
+        let missing = |name| Refusal::bad("ActionParameterMissing", name);
+        Ok(Some(match (&call.method, path) {
+            (&Method::POST, RESET) => {
+                let kind = choice(&body(&["ResetType"])?, "ResetType", RESET_TYPES)?;
+                Self::Reset(kind.ok_or(missing("ResetType"))?)
+            }
+            (&Method::PATCH, SYSTEM) => {
+                let Some(Value::Object(boot)) = body(&["Boot"])?.remove("Boot") else {
+                    return Err(Refusal::bad("PropertyMissing", "Boot"));
+                };
+                let boot = only(&[TARGET, ENABLED, MODE], boot)?;
+                let changes = [
+                    choice(&boot, TARGET, TARGETS)?,
+                    choice(&boot, ENABLED, ENABLED_VALUES)?,
+                    choice(&boot, MODE, MODES)?,
+                ];
+                Self::Boot(changes, call.header("if-match").map(str::to_owned))
+            }
+            (&Method::POST, INSERT) => {
+                let body = body(&["Image", "Inserted", "WriteProtected", "TransferProtocolType"])?;
+                let image = body.get("Image").and_then(Value::as_str).ok_or(missing("Image"))?;
+                let plain = |url: Url| {
+                    matches!(url.scheme(), "http" | "https")
+                        && url.path().ends_with(".iso")
+                        && url.query().is_none()
+                };
+                if !Url::parse(image).is_ok_and(plain) {
+                    return Err(Refusal::bad("ActionParameterValueFormatError", image));
+                }
+                Self::Insert(image.to_owned())
+            }
+            (&Method::POST, EJECT) => body(&[]).map(|_| Self::Eject)?,
+            _ => return Ok(None),
+        }))
+    }
+
+    pub fn apply(self, machine: &Arc<Machine>) -> Result<(), Refusal> {
+        match self {
+            Self::Reset(_) if machine.has_fault(|faults| faults.stuck_power) => {}
+            Self::Reset("On" | "ForceOn") => machine.power_on(),
+            Self::Reset("ForceOff" | "GracefulShutdown") => machine.power_off(),
+            Self::Reset(_) => machine.restart(),
+            Self::Boot([_, Some("Continuous"), _], _)
+                if machine.has_fault(|f| f.once_only_boot) =>
+            {
+                return Err(Refusal::bad("PropertyValueNotInList", ENABLED));
+            }
+            Self::Boot([target, enabled, mode], if_match) => {
+                let mut state = machine.state();
+                if if_match.is_some_and(|tag| tag != "*" && tag != resources::etag(&state)) {
+                    let status = StatusCode::PRECONDITION_FAILED;
+                    return Err(Refusal(status, "PreconditionFailed", "If-Match".into()));
+                }
+                let boot = &mut state.boot;
+                boot.target = target.unwrap_or(boot.target);
+                boot.enabled = enabled.unwrap_or(boot.enabled);
+                boot.mode = mode.unwrap_or(boot.mode);
+            }
+            Self::Insert(image) => match &mut machine.state().report.inserted_cd {
+                Some(old) => {
+                    return Err(Refusal(StatusCode::CONFLICT, "ResourceInUse", old.clone()));
+                }
+                empty => *empty = Some(image),
+            },
+            Self::Eject => machine.state().report.inserted_cd = None,
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Reset(kind) => write!(f, "reset {kind}"),
+            Self::Boot([target, enabled, mode], _) => {
+                write!(f, "boot override {}", target.or(*mode).or(*enabled).unwrap_or("unchanged"))
+            }
+            Self::Insert(_) => f.write_str("insert CD"),
+            Self::Eject => f.write_str("eject CD"),
+        }
+    }
+}
+
+fn only(known: &[&str], body: Object) -> Result<Object, Refusal> {
+    match body.keys().find(|name| !known.contains(&name.as_str())) {
+        Some(name) => Err(Refusal::bad("PropertyUnknown", name)),
+        None => Ok(body),
+    }
+}
+
+fn choice(
+    body: &Object,
+    name: &str,
+    allowed: &[&'static str],
+) -> Result<Option<&'static str>, Refusal> {
+    let find = |value: &Value| allowed.iter().copied().find(|allowed| value == allowed);
+    let refused = || Refusal::bad("PropertyValueNotInList", name);
+    body.get(name).map(|value| find(value).ok_or_else(refused)).transpose()
+}

@@ -1,0 +1,130 @@
+//! What a test or a demo can see of one server, and do to it.
+
+use std::sync::Arc;
+
+use crate::{Disk, Object, Pause, bmc::Bmc, machine::Machine};
+
+/// Things that go wrong. They take effect at once and last until they are replaced.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Faults {
+    /// The BMC closes every connection without a reply.
+    pub bmc_unreachable: bool,
+    /// The BMC accepts resets and ignores them.
+    pub stuck_power: bool,
+    /// The BMC refuses the `Continuous` boot override.
+    pub once_only_boot: bool,
+    /// The agent makes no call to the service.
+    pub silent_agent: bool,
+    /// The agent's inventory post is lost.
+    pub drop_inventory: bool,
+    /// This step, such as `write_image`, or command, such as `install_bootloader`, fails.
+    pub failing_step: Option<String>,
+    /// This step or background command runs until the fault is cleared.
+    pub hanging_step: Option<String>,
+}
+
+/// A server's present state, and counts since the rack started.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    pub powered_on: bool,
+    /// Power-ons and restarts, from any device.
+    pub boots: usize,
+    /// Boots that started an agent.
+    pub agent_boots: usize,
+    /// Boots from a disk with an image on it.
+    pub tenant_boots: usize,
+    pub images_written: usize,
+    /// Steps that erased the disks or their metadata.
+    pub erasures: usize,
+    /// Inventories that the service accepted.
+    pub inventories: usize,
+    /// Heartbeats that the service accepted.
+    pub heartbeats: usize,
+    /// Every command started: `standby.power_off`, or `deploy.execute_deploy_step write_image`.
+    pub commands: Vec<String>,
+    /// The disk that holds the image, until it is erased.
+    pub written_disk: Option<String>,
+    /// The config drive on that disk, in base64 as the agent got it.
+    pub config_drive: Option<String>,
+    /// Of the latest agent, even if it has stopped.
+    pub kernel_arguments: Vec<String>,
+    /// Of the latest agent, even if it has stopped.
+    pub agent_token: Option<String>,
+    /// The URL in the virtual CD drive.
+    pub inserted_cd: Option<String>,
+    pub open_sessions: usize,
+    /// Interaction points reached. See [`Server::pause_at`].
+    pub points: usize,
+    /// What the console would show: the latest trouble of this boot with the CD or the service.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    bmc: Arc<Bmc>,
+}
+
+impl Server {
+    pub(crate) fn new(bmc: Arc<Bmc>) -> Self {
+        Self { bmc }
+    }
+
+    fn machine(&self) -> &Arc<Machine> {
+        &self.bmc.machine
+    }
+
+    /// `sim-0`, `sim-1` and so on.
+    pub fn name(&self) -> &str {
+        &self.machine().name
+    }
+
+    /// In lower case, with colons.
+    pub fn mac(&self) -> &str {
+        &self.machine().mac
+    }
+
+    /// The BMC's password, which is random.
+    pub fn password(&self) -> &str {
+        &self.bmc.password
+    }
+
+    pub fn disks(&self) -> Vec<Disk> {
+        self.machine().disks()
+    }
+
+    /// All that a `redfish` node with the `redfish-virtual-media` boot interface needs.
+    pub fn driver_info(&self) -> Object {
+        let boot_files = self.machine().site.files.driver_info();
+        let fields = self.bmc.driver_info().into_iter().chain(boot_files);
+        fields.map(|(name, value)| (name.to_owned(), value.into())).collect()
+    }
+
+    pub fn report(&self) -> Report {
+        let machine = self.machine();
+        let report = machine.state().report.clone();
+        Report { open_sessions: self.bmc.open_sessions(), points: machine.points.count(), ..report }
+    }
+
+    pub fn set_faults(&self, faults: Faults) {
+        self.machine().faults.send_replace(faults);
+    }
+
+    /// Restarts a running server unasked. It boots the inserted CD, whatever the boot override.
+    /// Call it within a tokio runtime.
+    pub fn reboot(&self) {
+        self.machine().crash();
+    }
+
+    /// Stops the server at its `n`-th interaction point, counted from 1 since the rack started.
+    /// There is a point before and after the effect of every BMC write (logins aside), command
+    /// request, end of a background command and inventory post. It replaces any earlier pause.
+    pub fn pause_at(&self, n: usize) -> Pause {
+        self.machine().points.pause(Some(n))
+    }
+
+    /// Stops the server at each point in turn. A point that the service only repeats, as it does
+    /// after a crash, is passed, so that a service that is killed at every stop still gets ahead.
+    pub fn pause_everywhere(&self) -> Pause {
+        self.machine().points.pause(None)
+    }
+}
