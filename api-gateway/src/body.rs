@@ -1,0 +1,158 @@
+//! Reading a request's body within the limits.
+
+use std::time::Duration;
+
+use axum::{
+    body::{Body, HttpBody},
+    http::StatusCode,
+};
+use futures_util::StreamExt;
+use serde_json::Value;
+
+use crate::error::{Refusal, Result, Stage};
+
+/// How deeply arrays and objects may be nested.
+pub const MAX_DEPTH: usize = 25;
+
+/// How long a client may take to send its body.
+const DEADLINE: Duration = Duration::from_secs(120);
+
+/// Anything larger is parsed off the async threads.
+const SMALL: usize = 64 << 10;
+
+pub async fn read(body: Body, limit: usize) -> Result<Vec<u8>> {
+    let too_large = || {
+        let message = format!("The body is larger than the limit of {} KiB.", limit >> 10);
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message).at(Stage::Limits)
+    };
+    if body.is_end_stream() {
+        return Ok(Vec::new());
+    }
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let collect = async {
+        let mut bytes = Vec::new();
+        let mut chunks = body.into_data_stream();
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|_| Refusal::invalid("The body did not arrive whole."))?;
+            if bytes.len() + chunk.len() > limit {
+                return Err(too_large());
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    };
+    tokio::time::timeout(DEADLINE, collect).await.map_err(|_| {
+        Refusal::new(StatusCode::REQUEST_TIMEOUT, "The body took too long to arrive.")
+    })?
+}
+
+pub async fn json(bytes: Vec<u8>) -> Result<Value> {
+    if bytes.len() <= SMALL {
+        return parse(&bytes, MAX_DEPTH);
+    }
+    tokio::task::spawn_blocking(move || parse(&bytes, MAX_DEPTH))
+        .await
+        .map_err(|_| Refusal::unavailable("The service is stopping."))?
+}
+
+fn parse(bytes: &[u8], max_depth: usize) -> Result<Value> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    screen(bytes, max_depth)?;
+    serde_json::from_slice(bytes)
+        .map_err(|error| Refusal::invalid(format!("The body is not valid JSON: {error}.")))
+}
+
+/// Refuses deep nesting, and integers that the parser would round to floats.
+fn screen(mut rest: &[u8], max_depth: usize) -> Result<()> {
+    let mut depth = 0_usize;
+    while let Some(first) = rest.first() {
+        let mut length = 1;
+        match first {
+            b'[' | b'{' if depth == max_depth => return Err(too_deep(max_depth).at(Stage::Limits)),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b'"' => {
+                while let Some(byte) = rest.get(length) {
+                    length += if *byte == b'\\' { 2 } else { 1 };
+                    if *byte == b'"' {
+                        break;
+                    }
+                }
+            }
+            b'-' | b'0'..=b'9' => {
+                length = rest.iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
+                if is_oversized_integer(&String::from_utf8_lossy(&rest[..length])) {
+                    return Err(Refusal::invalid(
+                        "The body holds an integer that does not fit in 64 bits. Send it as text.",
+                    ));
+                }
+            }
+            _ => {}
+        }
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    Ok(())
+}
+
+fn is_oversized_integer(number: &str) -> bool {
+    number.len() > 18
+        && !number.contains(['.', 'e', 'E'])
+        && number.parse::<i64>().is_err()
+        && number.parse::<u64>().is_err()
+}
+
+pub fn too_deep(max_depth: usize) -> Refusal {
+    Refusal::invalid(format!("JSON may be nested at most {max_depth} levels deep."))
+}
+
+/// The number of arrays and objects around the innermost value.
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(object) => 1 + object.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn document() -> impl Strategy<Value = Value> {
+        let text = || r#"[\[\]{}"\\0-9é-]{0,30}"#;
+        let leaf = prop_oneof![
+            any::<i64>().prop_map(Value::from),
+            any::<u64>().prop_map(Value::from),
+            any::<f64>().prop_map(Value::from),
+            text().prop_map(Value::from),
+        ];
+        leaf.prop_recursive(6, 40, 4, move |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+                prop::collection::vec((text(), inner), 0..4).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_limit_on_nesting_is_exact(value in document()) {
+            let value = Value::from(vec![value]);
+            let text = value.to_string();
+            prop_assert_eq!(&parse(text.as_bytes(), depth(&value)).unwrap(), &value);
+            prop_assert!(parse(text.as_bytes(), depth(&value) - 1).is_err());
+        }
+
+        #[test]
+        fn nothing_is_accepted_that_is_not_json(text in r#"[\[\]{}"\\0-9é,:e.-]{0,12}"#) {
+            let valid = serde_json::from_str::<Value>(&text).is_ok();
+            prop_assert_eq!(parse(text.as_bytes(), 25).is_ok(), valid);
+        }
+    }
+}
