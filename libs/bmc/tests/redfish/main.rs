@@ -1,0 +1,10 @@
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod address;
+mod boot;
+mod connection;
+mod emulator;
+mod login;
+mod media;
+mod mock;
+mod power;

@@ -1,0 +1,169 @@
+//! The virtual CD.
+
+use std::time::Duration;
+
+use axum::{http::StatusCode, response::IntoResponse};
+use ferric_model::Result;
+use serde_json::json;
+
+use crate::mock::*;
+
+const KEY: &str = "Zk3vQ8pL0aXw5TnB7yHc";
+const ISO: &str = "http://images.invalid/Zk3vQ8pL0aXw5TnB7yHc/boot.iso";
+
+async fn insert(mock: &Mock) -> Result<()> {
+    mock.system().insert_cd(&ISO.into()).await
+}
+
+#[tokio::test]
+async fn drives_are_found_under_the_manager_the_system_or_both() {
+    for changes in [
+        json!({}),
+        json!({"VirtualMedia": link(MEDIA), "Links": null}),
+        json!({"VirtualMedia": link(MEDIA)}),
+        json!({"VirtualMedia": link("/x/absent")}),
+    ] {
+        let mock = Mock::start().await;
+        mock.edit(SYSTEM, changes);
+        for _ in 0..2 {
+            insert(&mock).await.unwrap();
+        }
+        assert_eq!(mock.bodies("POST", INSERT), json!([{"Image": ISO}, {"Image": ISO}]));
+        for _ in 0..2 {
+            mock.system().eject_cd().await.unwrap();
+        }
+        assert_eq!(mock.bodies("POST", EJECT), json!([{}, {}]));
+    }
+}
+
+#[tokio::test]
+async fn a_bmc_without_a_drive_says_so() {
+    let mock = Mock::start().await;
+    mock.edit(MANAGER, json!({"VirtualMedia": null}));
+    fails_with(insert(&mock).await, &["no virtual CD drive"]);
+    mock.system().eject_cd().await.unwrap();
+}
+
+#[tokio::test]
+async fn parameters_are_added_as_errors_ask_for_them() {
+    let mock = Mock::start().await;
+    mock.rule(|seen, _| {
+        let mut needed = ["TransferProtocolType", "TransferMethod", "UserName"].into_iter();
+        let missing = needed.find(|name| seen.path == INSERT && seen.body[name].is_null())?;
+        Some(refuse(400, "ActionParameterMissing", &format!("{missing} is required")))
+    });
+    insert(&mock).await.unwrap();
+    let sent = mock.bodies("POST", INSERT);
+    assert_eq!(sent[1], json!({"Image": ISO, "TransferProtocolType": "HTTP"}));
+    assert_eq!(sent[3]["TransferMethod"], "Stream");
+    assert_eq!(mock.model().at(CD)["Image"], ISO);
+}
+
+#[tokio::test]
+async fn a_drive_without_actions_is_patched() {
+    let mock = Mock::start().await;
+    mock.edit(CD, json!({"Actions": null, "Inserted": true, "@odata.etag": "\"1\""}));
+    insert(&mock).await.unwrap();
+    let expected = json!([
+        {"Image": null, "Inserted": false},
+        {"Image": ISO, "Inserted": true, "WriteProtected": true},
+    ]);
+    assert_eq!(mock.bodies("PATCH", CD), expected);
+    assert_eq!(mock.seen("PATCH", CD)[1].header("if-match"), Some("\"1\""));
+}
+
+#[tokio::test]
+async fn a_slot_that_refuses_is_passed_over() {
+    let mock = Mock::start().await;
+    mock.edit("/x/floppy", json!({"MediaTypes": ["CD"], "Inserted": false}));
+    mock.rule(|seen, _| (seen.method == "PATCH").then(|| refuse(405, "OperationNotAllowed", "")));
+    insert(&mock).await.unwrap();
+    assert_eq!(mock.model().at(CD)["Image"], ISO);
+}
+
+#[tokio::test]
+async fn an_echoed_url_stays_secret() {
+    for echo in
+        [ISO.to_owned(), ISO.replace('/', "%2F"), format!("{KEY}/boot.iso"), ISO[..34].into()]
+    {
+        let mock = Mock::start().await;
+        let refusal =
+            move || refuse(400, "CouldNotEstablishConnection", &format!("Cannot open '{echo}'."));
+        mock.rule(move |seen, _| [INSERT, EJECT].contains(&&*seen.path).then(&refusal));
+        let inserting = fails_with(insert(&mock).await, &["Cannot open", "reach the server"]);
+        mock.edit(CD, json!({"Inserted": true, "Image": ISO}));
+        let ejecting = fails_with(mock.system().eject_cd().await, &["Cannot open"]);
+        assert!(!format!("{inserting}{ejecting}").contains(&KEY[..8]), "{inserting} {ejecting}");
+    }
+}
+
+#[tokio::test]
+async fn a_url_that_bmcs_dislike_is_pointed_out() {
+    let mock = Mock::start().await;
+    mock.rule(|seen, _| (seen.path == INSERT).then(|| refuse(400, "PropertyValueFormatError", "")));
+    let outcome = mock.system().insert_cd(&"http://images.invalid/a.iso?sig=1".into()).await;
+    fails_with(outcome, &["ends in .iso", "no query"]);
+}
+
+#[tokio::test]
+async fn after_a_doubtful_insert_the_drive_decides() {
+    let reply = |lost| if lost { broken() } else { refuse(500, "InternalError", "") };
+    for (lost, acts, succeeds, sent) in [
+        (true, true, true, 1),
+        (false, true, true, 1),
+        (true, false, false, 1),
+        (false, false, false, ATTEMPTS),
+    ] {
+        let mock = Mock::start().await;
+        mock.rule(move |seen, model| {
+            (seen.path == INSERT).then(|| acts.then(|| model.behave(seen))).map(|_| reply(lost))
+        });
+        assert_eq!(insert(&mock).await.is_ok(), succeeds);
+        assert_eq!(mock.seen("POST", INSERT).len(), sent);
+    }
+}
+
+#[tokio::test]
+async fn an_insert_may_outlast_the_usual_deadline() {
+    let mut mock = Mock::start().await;
+    mock.pool = pool().with_deadline(Duration::from_secs(2));
+    mock.rule(|seen, model| {
+        model.delay = Duration::from_millis(if seen.path == INSERT { 2100 } else { 0 });
+        (seen.path == INSERT).then(|| StatusCode::NO_CONTENT.into_response())
+    });
+    insert(&mock).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_insert_in_the_background_is_followed_to_its_end() {
+    for succeeds in [true, false] {
+        let mock = Mock::start().await;
+        mock.edit("/x/task", json!({"TaskState": "Running"}));
+        mock.rule(move |seen, model| {
+            match model.seen.iter().filter(|seen| seen.path == "/x/task").count() {
+                3 if succeeds => model.at(CD)["Inserted"] = json!(true),
+                3 => {
+                    *model.at("/x/task") =
+                        json!({"TaskState": "Exception", "Messages": [{"Message": "No route"}]})
+                }
+                _ => {}
+            }
+            (seen.path == INSERT)
+                .then(|| (StatusCode::ACCEPTED, [("location", "/x/task")]).into_response())
+        });
+        match insert(&mock).await {
+            outcome if succeeds => outcome.unwrap(),
+            outcome => drop(fails_with(outcome, &["No route"])),
+        }
+        assert_eq!(mock.seen("GET", "/x/task").len(), 3);
+    }
+}
+
+#[tokio::test]
+async fn an_eject_that_does_nothing_is_an_error() {
+    let mock = Mock::start().await;
+    mock.edit(CD, json!({"Inserted": true}));
+    mock.rule(|seen, _| (seen.path == EJECT).then(|| StatusCode::NO_CONTENT.into_response()));
+    fails_with(insert(&mock).await, &["still loaded"]);
+    assert!(mock.seen("POST", INSERT).is_empty());
+}

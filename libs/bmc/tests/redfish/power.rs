@@ -1,0 +1,90 @@
+//! Reading and switching the power.
+
+use ferric_bmc::redfish::{Reset, Status};
+use ferric_model::{BootDevice, BootMode, PowerState};
+use serde_json::json;
+
+use crate::mock::*;
+
+#[tokio::test]
+async fn status_survives_odd_values() {
+    let mock = Mock::start().await;
+    let expected = Status {
+        power: Some(PowerState::Off),
+        boot_device: Some(BootDevice::Pxe),
+        persistent: Some(false),
+        boot_mode: Some(BootMode::Uefi),
+        vendor: Some("Dynamic Ltd".into()),
+    };
+    assert_eq!(mock.system().status().await.unwrap(), expected);
+
+    mock.edit(SYSTEM, json!({"Boot": {"BootSourceOverrideEnabled": "Disabled"}}));
+    assert_eq!(mock.system().status().await.unwrap().boot_device, None);
+
+    mock.edit(SYSTEM, json!({"Boot": 7, "Manufacturer": null, "Links": "none", "Actions": []}));
+    for (word, power) in [
+        (json!("on"), Some(PowerState::On)),
+        (json!("PoweringOn"), None),
+        (json!("PoweringOff"), None),
+        (json!(null), None),
+    ] {
+        mock.edit(SYSTEM, json!({"PowerState": word}));
+        let bare =
+            Status { power, boot_device: None, persistent: None, boot_mode: None, vendor: None };
+        assert_eq!(mock.system().status().await.unwrap(), bare);
+    }
+}
+
+#[tokio::test]
+async fn resets_use_what_the_bmc_offers() {
+    let mock = Mock::start().await;
+    let offered = json!({"ResetType@Redfish.AllowableValues": ["ForceOn", "PowerCycle"]});
+    mock.edit(SYSTEM, json!({"Actions": {"#ComputerSystem.Reset": offered}}));
+    mock.system().reset(Reset::ForceRestart).await.unwrap();
+    mock.system().reset(Reset::ForceRestart).await.unwrap();
+    let outcome = mock.system().reset(Reset::GracefulShutdown).await;
+    fails_with(outcome, &["GracefulShutdown", "ForceOn, PowerCycle"]);
+    let sent = json!([{"ResetType": "ForceOn"}, {"ResetType": "PowerCycle"}]);
+    assert_eq!(mock.bodies("POST", RESET), sent);
+}
+
+#[tokio::test]
+async fn a_power_on_that_comes_too_soon_is_repeated() {
+    for (status, id, tries) in [
+        (409, "Base.1.18.ActionParameterValueConflict", ATTEMPTS),
+        (400, "iLO.2.14.InvalidOperationForSystemState", ATTEMPTS),
+        (500, "IDRAC.2.8.SYS518", ATTEMPTS),
+        (409, "Base.1.18.ResourceInUse", 1),
+        (500, "Base.1.18.InternalError", 1),
+    ] {
+        let mock = Mock::start().await;
+        // The refusals end just after the first call has given up.
+        let mut left = tries + tries - 1;
+        mock.rule(move |seen, _| {
+            left = left.checked_sub(usize::from(seen.path == RESET))?;
+            (seen.path == RESET).then(|| refuse(status, id, "Not now"))
+        });
+        fails_with(mock.system().reset(Reset::On).await, &["Not now"]);
+        assert_eq!(mock.seen("POST", RESET).len(), tries, "{id}");
+        mock.system().reset(Reset::On).await.unwrap();
+        assert_eq!(mock.model().at(SYSTEM)["PowerState"], "On");
+    }
+}
+
+#[tokio::test]
+async fn asking_for_the_present_state_is_no_error() {
+    let mock = Mock::start().await;
+    let id = "iLO.2.14.InvalidOperationForSystemState";
+    mock.rule(move |seen, _| (seen.path == RESET).then(|| refuse(400, id, "Power is off")));
+    mock.system().reset(Reset::ForceOff).await.unwrap();
+    assert_eq!(mock.seen("POST", RESET).len(), 1);
+}
+
+#[tokio::test]
+async fn a_reset_whose_reply_is_lost_is_not_sent_again() {
+    let mock = Mock::start().await;
+    mock.rule(|seen, model| (seen.path == RESET).then(|| model.behave(seen)).map(|_| broken()));
+    mock.system().reset(Reset::On).await.unwrap();
+    fails_with(mock.system().reset(Reset::ForceRestart).await, &["may have carried out"]);
+    assert_eq!(mock.seen("POST", RESET).len(), 2);
+}
