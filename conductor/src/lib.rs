@@ -1,1 +1,99 @@
 //! Node locks, the step engine and the drivers.
+//!
+//! A request checks what it can, stores a plan with the node's new state, and returns. The engine
+//! carries plans out, and does not care whether this process or a dead one began them.
+
+mod agent;
+mod drivers;
+mod engine;
+mod held;
+mod lease;
+mod plan;
+mod requests;
+mod rpc;
+mod sweep;
+
+use std::{sync::Arc, time::Duration};
+
+use ferric_bmc::redfish::{Pool, Retry};
+use ferric_mesh::{config::Config, http};
+use ferric_model::{Error, HardwareTypes, Result};
+use ferric_proto::{
+    Link, conductor::ConductorServer, image_server::ImageServer, inspector::Inspector,
+};
+use ferric_store::Store;
+use tokio::task::JoinHandle;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub use drivers::{Misconfigured, enabled_types};
+
+/// How long a shutdown waits for running actions. What is cut off then is resumed like a crash.
+const HAND_OVER: Duration = Duration::from_secs(10);
+
+/// The services that a conductor calls.
+pub struct Peers {
+    pub inspector: Arc<dyn Inspector>,
+    pub images: Arc<dyn ImageServer>,
+}
+
+pub struct Service {
+    pub link: Link,
+    /// Ends after `stop`, once the nodes have been handed over.
+    pub running: JoinHandle<()>,
+}
+
+struct Conductor {
+    config: Arc<Config>,
+    store: Store,
+    peers: Peers,
+    hardware_types: HardwareTypes,
+    lease: lease::Keeper,
+    gates: held::Gates,
+    runners: engine::Runners,
+    redfish: Pool,
+    /// For image and checksum URLs.
+    web: reqwest::Client,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+}
+
+pub async fn serve(
+    config: Arc<Config>,
+    store: Store,
+    peers: Peers,
+    stop: CancellationToken,
+) -> Result<Service> {
+    let hardware_types = enabled_types(&config).map_err(Error::invalid)?;
+    let web = http::client(config.default.webserver_verify_ca.clone())?;
+    let conductor = Arc::new(Conductor {
+        lease: lease::Keeper::start(&config, &store, &hardware_types).await?,
+        redfish: Pool::new(Retry {
+            attempts: config.redfish.connection_attempts,
+            interval: config.redfish.connection_retry_interval,
+        }),
+        web: web.build().map_err(Error::internal)?,
+        gates: held::Gates::default(),
+        runners: engine::Runners::default(),
+        tasks: TaskTracker::new(),
+        config,
+        store,
+        peers,
+        hardware_types,
+        stop,
+    });
+    let link = Link::in_process(rpc::Server(conductor.clone()).into_rpc());
+    let running = tokio::spawn(async move {
+        let work = async {
+            conductor.stop.run_until_cancelled(sweep::run(&conductor)).await;
+            conductor.tasks.close();
+            tokio::time::timeout(HAND_OVER, conductor.tasks.wait()).await.ok();
+        };
+        tokio::select! {
+            () = work => {}
+            never = conductor.lease.keep() => match never {},
+        }
+        conductor.lease.give_up().await;
+        conductor.redfish.close().await;
+    });
+    Ok(Service { link, running })
+}

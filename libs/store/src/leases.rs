@@ -41,7 +41,7 @@ pub fn require(db: &mut Db, lease: LeaseId) -> Outcome<()> {
     row.get_result::<i64>(db).optional()?.map(drop).ok_or_else(revoked)
 }
 
-/// Unlocks the nodes whose lease is gone. They stay busy until a conductor has looked at them.
+/// Unlocks the nodes whose lease is gone.
 fn break_locks(db: &mut Db) -> Outcome<()> {
     let standing = leases::table.select(leases::id.nullable());
     let orphans = nodes::table
@@ -53,6 +53,7 @@ fn break_locks(db: &mut Db) -> Outcome<()> {
         let unlocked = (
             nodes::lease.eq(None::<String>),
             nodes::reservation.eq(None::<String>),
+            nodes::busy.eq(nodes::plans_sealed.is_not_null()),
             nodes::version.eq(nodes::version + 1),
         );
         let row = nodes::table.filter(nodes::id.eq(id).and(nodes::lease.eq(lease)));

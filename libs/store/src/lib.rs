@@ -43,6 +43,11 @@ pub struct Store {
     keyring: Option<Arc<Keyring>>,
 }
 
+/// Refuses a URL that [`Store::open`] could not use, without connecting.
+pub fn check_url(url: &Secret) -> Result<()> {
+    url.expose().parse::<address::Address>().map(drop)
+}
+
 impl Store {
     /// Connects to a `sqlite:///PATH` or `mysql://` URL, and creates or upgrades the schema.
     pub async fn open(url: &Secret, connections: u32) -> Result<Self> {

@@ -1,0 +1,141 @@
+//! Starting the ramdisk, and starting over when it is lost.
+
+use std::{net::SocketAddr, time::Duration};
+
+use ferric_image::kernel_arguments::parse;
+use ferric_mesh::config::Config;
+use ferric_model::{Error, Node, PowerRequest, Result, now};
+use ferric_store::AgentContact;
+
+use crate::{
+    Conductor,
+    engine::{Outcome, Wait},
+    held::Held,
+    plan::{Action, Command, Operation, Plan, Ramdisk},
+};
+
+const MOST_FRESH_BOOTS: u8 = 2;
+
+/// An agent heartbeats within seconds of getting its token. If it has not after this long, the reply
+/// with the token was lost, and the token is never handed out again.
+const TOKEN_UNUSED: Duration = Duration::from_secs(120);
+
+/// From any power state to a ramdisk that is starting.
+pub fn start() -> Vec<Action> {
+    vec![
+        Action::power(PowerRequest::Off),
+        Action::PrepareRamdisk,
+        Action::AttachRamdisk,
+        Action::power(PowerRequest::On),
+    ]
+}
+
+/// From any power state to an agent that takes steps.
+pub fn reboot() -> Vec<Action> {
+    [start(), vec![Action::AwaitAgent, Action::Agent(Command::ListSteps)]].concat()
+}
+
+/// [`start`], unless that has been tried too often.
+pub fn fresh_boot(plan: &mut Plan, why: &str) -> Result<Vec<Action>> {
+    if plan.fresh_boots >= MOST_FRESH_BOOTS {
+        return Err(Error::hardware(why));
+    }
+    plan.fresh_boots += 1;
+    Ok(start())
+}
+
+/// The address at which the agent reaches the API, without `/v1`.
+fn api_url(config: &Config, node: &Node) -> String {
+    let configured = (config.deploy.external_callback_url.as_ref())
+        .or(config.service_catalog.endpoint_override.as_ref())
+        .or(config.api.public_endpoint.as_ref());
+    let host = Some(config.api.host_ip).filter(|ip| !ip.is_unspecified());
+    let own = format!(
+        "http://{}",
+        SocketAddr::new(host.unwrap_or(config.default.my_ip), config.api.port)
+    );
+    let url = node.driver_info.text("external_callback_url").or(configured.map(|url| url.as_str()));
+    url.unwrap_or(&own).trim_end_matches('/').trim_end_matches("/v1").to_owned()
+}
+
+pub fn kernel_arguments(config: &Config, node: &Node, plan: &Plan) -> Result<Vec<String>> {
+    let api = api_url(config, node);
+    let mut arguments = vec![format!("ipa-api-url={api}")];
+    if plan.operation == Operation::Inspect {
+        let callback = config.inspector.callback_endpoint_override.as_ref();
+        let base = callback
+            .map_or(&*api, |url| url.as_str().trim_end_matches('/').trim_end_matches("/v1"));
+        arguments.push(format!("ipa-inspection-callback-url={base}/v1/continue_inspection"));
+        let extra = parse(&config.inspector.extra_kernel_params);
+        arguments.extend(extra.map_err(|error| error.during("[inspector] extra_kernel_params"))?);
+    }
+    if config.default.debug {
+        arguments.push("ipa-debug=1".to_owned());
+    }
+    Ok(arguments)
+}
+
+/// What to check when nothing has been heard from a ramdisk.
+pub fn silence(config: &Config, node: &Node, what: &str) -> String {
+    format!(
+        "{what}. Check on the server's console that it boots the ramdisk and gets an address, and that it can reach {}.",
+        api_url(config, node)
+    )
+}
+
+/// Tells one boot of the agent from the next. An agent without TLS keeps its identity, and its
+/// reboot shows only in its empty list of commands.
+pub fn identity(contact: &AgentContact) -> String {
+    let mark = contact.certificate.as_ref().unwrap_or(&contact.callback_url);
+    ferric_image::checksum::sha256(mark.as_bytes())
+}
+
+pub async fn await_first_heartbeat(
+    conductor: &Conductor,
+    held: &Held,
+    plan: &mut Plan,
+) -> Result<Outcome> {
+    let session = conductor.store.boot_session(held.node().id).await?;
+    if let Some(contact) = session.as_ref().and_then(|session| session.agent.as_ref()) {
+        plan.ramdisk = Some(Ramdisk {
+            boot: identity(contact),
+            first_step: plan.started,
+            ..Ramdisk::default()
+        });
+        return Ok(Outcome::DONE);
+    }
+    let overdue = silence(&conductor.config, held.node(), "The agent never called back");
+    let issued_at = session.and_then(|session| session.token_issued_at);
+    match issued_at.map(|issued_at| (issued_at + TOKEN_UNUSED - now()).to_std()).transpose() {
+        Ok(recheck) => Ok(Outcome::Wait(Wait { overdue, recheck, ..Wait::default() })),
+        Err(_) => {
+            Ok(Outcome::Done([fresh_boot(plan, &overdue)?, vec![Action::AwaitAgent]].concat()))
+        }
+    }
+}
+
+/// The ramdisk has restarted by itself and forgotten its work. Goes back to the first step that it
+/// had a part in, if all of them can be run again.
+pub fn after_unplanned_reboot(plan: &mut Plan) -> Result<Outcome> {
+    let first = plan.ramdisk.as_ref().map_or(plan.started, |ramdisk| ramdisk.first_step);
+    let touched = plan.steps.get(first..plan.started).unwrap_or_default();
+    if let Some(unsafe_step) = touched.iter().find(|scheduled| !scheduled.is_repeatable()) {
+        return Err(Error::hardware(format!(
+            "The server rebooted unexpectedly, and the step {} is not safe to run twice. Check what it did before you try again.",
+            unsafe_step.step
+        )));
+    }
+    let untouched = touched.is_empty();
+    fresh_boot(
+        plan,
+        "The server keeps rebooting while the agent works. Check its console and its event log.",
+    )?;
+    if !untouched {
+        // The engine takes the first action off. The rest of the current step goes with it.
+        let rest = plan.actions.iter().position(|action| *action == Action::NextStep);
+        plan.actions.drain(1..rest.unwrap_or(1).max(1));
+        plan.started = first;
+        plan.in_step = false;
+    }
+    Ok(Outcome::Done(vec![Action::AwaitAgent, Action::Agent(Command::ListSteps)]))
+}

@@ -1,0 +1,168 @@
+//! Runs a command on the agent once, whatever crashes in between.
+//!
+//! The agent mints command ids and does not spot a duplicate. So the plan commits the agent's boot and
+//! its last command first, and a command is sent only when the agent's own list shows nothing newer.
+
+use ferric_model::{Error, MASK, Node, Result, Timestamp, now};
+use ferric_store::BootSession;
+use serde_json::{Value, json};
+
+use super::{
+    boot,
+    client::{Agent, CommandState, Trouble},
+    requests,
+};
+use crate::{
+    Conductor,
+    engine::{Outcome, RETRY, Wait},
+    held::Held,
+    plan::{Command, Plan, Ramdisk},
+};
+
+/// Keeps a traceback from filling `last_error`.
+const MOST_ERROR_CHARS: usize = 2000;
+
+/// The agent that the node's session knows of, and its boot identity.
+fn connect(
+    conductor: &Conductor,
+    node: &Node,
+    session: Option<BootSession>,
+) -> Result<Option<(Agent, String)>> {
+    let Some(BootSession { agent: Some(contact), token: Some(token), .. }) = session else {
+        return Ok(None);
+    };
+    let own = node.driver_info.0.get("agent_verify_ca").filter(|setting| !setting.is_null());
+    let fallback =
+        own.map_or_else(|| conductor.config.agent.verify_ca.clone(), crate::drivers::trust);
+    Ok(Some((Agent::new(&conductor.config, &contact, token, fallback)?, boot::identity(&contact))))
+}
+
+/// Sends a command that is harmless to repeat.
+pub async fn tell(conductor: &Conductor, node: &Node, name: &str, wait: bool) -> Result<()> {
+    let session = conductor.store.boot_session(node.id).await?;
+    let failed = |why: &str| Error::hardware(format!("The agent did not run {name}: {why}"));
+    let (agent, _) =
+        connect(conductor, node, session)?.ok_or_else(|| failed("it is not running"))?;
+    match agent.send(name, json!({}), wait).await {
+        Ok(state) if state.command_status == "FAILED" => {
+            Err(failed(&agent.scrub(&complaint(&state))))
+        }
+        Ok(_) => Ok(()),
+        Err(Trouble::Away(why) | Trouble::Refused(why)) => Err(failed(&agent.scrub(&why))),
+        Err(Trouble::NotFound) => Err(failed("it has no such command")),
+    }
+}
+
+enum Progress {
+    At(Box<CommandState>),
+    Rebooted,
+    Unsent,
+}
+
+async fn find(agent: &Agent, ramdisk: &Ramdisk, name: &str) -> Result<Progress, Trouble> {
+    if let Some(id) = &ramdisk.running_command {
+        return match agent.command(id).await {
+            Err(Trouble::NotFound) => Ok(Progress::Rebooted),
+            state => state.map(|state| Progress::At(state.into())),
+        };
+    }
+    let mut history = agent.commands().await?;
+    if let Some(last) = &ramdisk.last_command {
+        let Some(index) = history.iter().position(|state| state.id == *last) else {
+            return Ok(Progress::Rebooted);
+        };
+        history.drain(..=index);
+    }
+    // The list gives a command's name without its extension.
+    let ours = |state: &CommandState| name.rsplit('.').next() == Some(&state.command_name);
+    Ok(history.into_iter().rfind(ours).map_or(Progress::Unsent, |state| Progress::At(state.into())))
+}
+
+pub async fn run(
+    conductor: &Conductor,
+    held: &Held,
+    plan: &mut Plan,
+    command: Command,
+) -> Result<Outcome> {
+    let (node, name) = (held.node(), requests::name(command, plan.flow()));
+    let no_agent =
+        || Error::invalid("The step needs the agent, which no earlier step has started.");
+    let ramdisk = plan.ramdisk.as_ref().ok_or_else(no_agent)?;
+    let session = conductor.store.boot_session(node.id).await?;
+    let heard_at = session.as_ref().and_then(|session| session.heartbeat_at);
+    let overdue = format!(
+        "The agent stopped calling back during {name}. Check on the server's console that the ramdisk is still running."
+    );
+    let Some((agent, identity)) = connect(conductor, node, session)? else {
+        return Ok(Outcome::Wait(Wait { overdue, ..Wait::default() }));
+    };
+    if identity != ramdisk.boot {
+        return boot::after_unplanned_reboot(plan);
+    }
+    let state = match find(&agent, ramdisk, name).await {
+        Ok(Progress::Rebooted) => return boot::after_unplanned_reboot(plan),
+        Ok(Progress::Unsent) => {
+            agent.send(name, requests::params(conductor, node, plan, command).await?, false).await
+        }
+        Ok(Progress::At(state)) => Ok(*state),
+        Err(trouble) => Err(trouble),
+    };
+
+    let (flow, image) = (plan.flow(), plan.image.as_ref());
+    let ramdisk = plan.ramdisk.as_mut().ok_or_else(no_agent)?;
+    let failure = match state {
+        Ok(state) if state.command_status == "RUNNING" => {
+            ramdisk.unreachable_since = None;
+            ramdisk.running_command = Some(state.id.clone());
+            let command = Some((agent, state.id));
+            return Ok(Outcome::Wait(Wait { overdue, heard_at, recheck: None, command }));
+        }
+        Ok(state) if state.command_status == "SUCCEEDED" => {
+            requests::absorb(ramdisk, command, flow, state.command_result)?;
+            (ramdisk.unreachable_since, ramdisk.running_command) = (None, None);
+            ramdisk.last_command = Some(state.id);
+            return Ok(Outcome::DONE);
+        }
+        Err(Trouble::Away(why)) => return away(conductor, ramdisk, heard_at, &agent, &why),
+        Ok(state) => complaint(&state),
+        Err(Trouble::Refused(why)) => why,
+        Err(Trouble::NotFound) => format!("it has no command {name}"),
+    };
+    let mut failure = agent.scrub(&failure);
+    if let Some(image) = image {
+        failure = failure.replace(image.url.expose(), MASK);
+    }
+    let failure: String = failure.chars().take(MOST_ERROR_CHARS).collect();
+    let advice = if command == Command::WriteImage && failure.to_lowercase().contains("checksum") {
+        " Correct image_checksum in instance_info, or replace the image."
+    } else {
+        ""
+    };
+    Err(Error::hardware(format!("The agent reported: {}.{advice}", failure.trim_end_matches('.'))))
+}
+
+/// An agent that is silent may be rebooting, and is waited for. One that keeps calling us, yet cannot
+/// be called, never will be.
+fn away(
+    conductor: &Conductor,
+    ramdisk: &mut Ramdisk,
+    heard_at: Option<Timestamp>,
+    agent: &Agent,
+    why: &str,
+) -> Result<Outcome> {
+    let since = *ramdisk.unreachable_since.get_or_insert_with(now);
+    let overdue = format!(
+        "The agent at {} does not answer ({why}). Check that the ramdisk is running and that the conductor can reach that address.",
+        agent.address()
+    );
+    if heard_at > Some(since + conductor.config.agent.command_timeout) {
+        return Err(Error::hardware(overdue));
+    }
+    Ok(Outcome::Wait(Wait { overdue, heard_at, recheck: Some(RETRY), command: None }))
+}
+
+fn complaint(state: &CommandState) -> String {
+    let error = &state.command_error;
+    let text = [&error["details"], &error["message"], error].into_iter().find_map(Value::as_str);
+    text.unwrap_or(&state.command_status).to_owned()
+}

@@ -1,0 +1,192 @@
+//! Drivers are data plus traits. A node names one implementation of each interface.
+//!
+//! Power, management and boot interfaces talk to hardware. Deploy and inspect interfaces, and the
+//! steps of any interface, only say which actions the engine is to perform.
+
+mod absent;
+mod capabilities;
+mod catalogue;
+mod direct;
+mod fake;
+pub mod image;
+mod in_band_inspection;
+mod redfish;
+mod root_device;
+mod virtual_media;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use capabilities::{DEPLOY_BOOT_MODE, boot_mode};
+pub use catalogue::{Driver, Misconfigured, complete, enabled_types, properties};
+use ferric_mesh::{config::Config, http::Trust};
+use ferric_model::{
+    BootDevice, BootMode, Error, Node, PowerRequest, PowerState, Result, Secret, Step, flag,
+};
+use ferric_proto::{conductor::BootSetting, image_server::Artefact};
+use serde_json::Value;
+
+use crate::{
+    Conductor,
+    plan::{Action, Flow},
+};
+
+/// Keys of `driver_info`, with their descriptions.
+pub type Properties = &'static [(&'static str, &'static str)];
+
+pub trait Interface: Sync {
+    fn properties(&self) -> Properties {
+        &[]
+    }
+
+    /// Whether the node has what this interface needs. It calls nothing outside.
+    fn validate(&self, _: &Config, _: &Driver, _: &Node) -> Result<()> {
+        Ok(())
+    }
+
+    fn steps(&self, _: Flow) -> Vec<Step> {
+        Vec::new()
+    }
+
+    /// What one of its steps comes to.
+    fn actions(&self, _: &Config, _: &Step) -> Vec<Action> {
+        Vec::new()
+    }
+}
+
+#[async_trait]
+pub trait Power: Interface {
+    /// `None` while the power is changing or unknown.
+    async fn state(&self, conductor: &Conductor, node: &Node) -> Result<Option<PowerState>>;
+
+    /// Returns once the server is in the state that the request leads to.
+    async fn set(
+        &self,
+        conductor: &Conductor,
+        node: &Node,
+        request: PowerRequest,
+        timeout: Duration,
+    ) -> Result<()>;
+
+    /// Looks often at first, since many BMCs are quick, and then seldom, since many are frail.
+    async fn await_state(
+        &self,
+        conductor: &Conductor,
+        node: &Node,
+        wanted: PowerState,
+        timeout: Duration,
+    ) -> Result<()> {
+        let deadline = tokio::time::Instant::now() + timeout;
+        let mut pause = Duration::from_millis(50);
+        loop {
+            let state = self.state(conductor, node).await;
+            if state == Ok(Some(wanted)) {
+                return Ok(());
+            }
+            if tokio::time::Instant::now() >= deadline {
+                return state.and(Err(Error::hardware(format!(
+                    "The BMC did not report \"{wanted}\" within {timeout:?}. Check the server's event log."
+                ))));
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 3 / 2).min(Duration::from_secs(2));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Description {
+    pub vendor: Option<String>,
+    pub boot_mode: Option<BootMode>,
+}
+
+#[async_trait]
+pub trait Management: Interface {
+    fn boot_devices(&self) -> &'static [BootDevice];
+
+    async fn boot_device(&self, conductor: &Conductor, node: &Node) -> Result<BootSetting>;
+
+    async fn set_boot_device(
+        &self,
+        conductor: &Conductor,
+        node: &mut Node,
+        device: BootDevice,
+        persistent: bool,
+    ) -> Result<()>;
+
+    async fn describe(&self, _: &Conductor, _: &Node) -> Result<Description> {
+        Ok(Description::default())
+    }
+}
+
+#[async_trait]
+pub trait Boot: Interface {
+    /// Freezes the boot media, with the token in it. An interface that makes none leaves the agent to
+    /// get a token by lookup.
+    async fn prepare(
+        &self,
+        conductor: &Conductor,
+        node: &Node,
+        arguments: Vec<String>,
+        token: &Secret,
+    ) -> Result<Option<Artefact>>;
+
+    async fn attach(
+        &self,
+        conductor: &Conductor,
+        driver: &Driver,
+        node: &mut Node,
+        media: Option<&Secret>,
+    ) -> Result<()>;
+
+    async fn detach(&self, conductor: &Conductor, node: &Node) -> Result<()>;
+}
+
+pub trait Deploy: Interface {
+    /// Whether an agent will add steps of its own.
+    fn boots_agent(&self) -> bool;
+
+    /// What comes before the steps.
+    fn prepare(&self, config: &Config, flow: Flow) -> Vec<Action>;
+
+    fn after_cleaning(&self) -> Vec<Action>;
+
+    fn tear_down(&self, config: &Config) -> Vec<Action>;
+}
+
+pub trait Inspect: Interface {
+    fn inspect(&self, config: &Config) -> Vec<Action>;
+}
+
+impl Driver {
+    /// Sets the boot device for an operation, as `force_persistent_boot_device` allows.
+    pub async fn boot_from(
+        &self,
+        conductor: &Conductor,
+        node: &mut Node,
+        device: BootDevice,
+        persistent: bool,
+    ) -> Result<()> {
+        let persistent = match node.driver_info.0.get("force_persistent_boot_device") {
+            Some(forced) if forced == "Always" || flag(forced) == Some(true) => true,
+            Some(forced) if forced == "Never" => false,
+            _ => persistent,
+        };
+        self.management.set_boot_device(conductor, node, device, persistent).await
+    }
+}
+
+/// Reads a `verify_ca` key of `driver_info`: a boolean or a path.
+pub fn trust(setting: &Value) -> Trust {
+    Trust::from_setting(&setting.as_str().map_or_else(|| setting.to_string(), str::to_owned))
+}
+
+/// A key of `driver_info` that must be text if it is there.
+fn text<'a>(node: &'a Node, key: &str) -> Result<Option<&'a str>> {
+    match node.driver_info.0.get(key) {
+        None | Some(Value::Null | Value::String(_)) => Ok(node.driver_info.text(key)),
+        Some(_) => {
+            Err(Error::invalid(format!("{key} in driver_info must be text. Put it in quotes.")))
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The one step engine. It takes the lock, loads the plan and goes on, which is also how it recovers.
+
+mod actions;
+mod inspection;
+mod operations;
+mod runner;
+mod steps;
+
+use std::time::Duration;
+
+use ferric_model::{Error, ErrorClass, Event, Result, Timestamp, now};
+use ferric_store::Happening;
+pub use operations::{abort, begin};
+pub use runner::Runners;
+pub use steps::check_requested;
+use uuid::Uuid;
+
+use crate::{
+    Conductor,
+    agent::Agent,
+    held::Held,
+    plan::{Action, Plan},
+};
+
+/// How soon an action tries again when its peer is away.
+pub const RETRY: Duration = Duration::from_secs(2);
+
+/// What came of performing an action.
+pub enum Outcome {
+    /// It is done, and these come next.
+    Done(Vec<Action>),
+    /// It is to be performed again later.
+    Wait(Wait),
+}
+
+impl Outcome {
+    pub const DONE: Self = Self::Done(Vec::new());
+}
+
+#[derive(Default)]
+pub struct Wait {
+    /// The node's `last_error` if the wait runs out.
+    pub overdue: String,
+    /// The latest sign of life, from which the timeout counts anew.
+    pub heard_at: Option<Timestamp>,
+    /// When to look again even if nothing has happened.
+    pub recheck: Option<Duration>,
+    /// An agent command whose end ends the wait.
+    pub command: Option<(Agent, String)>,
+}
+
+/// Advances the node until its plans end or one waits. The node is then unlocked.
+async fn advance(conductor: &Conductor, node: Uuid) -> Result<Option<Wait>> {
+    let mut held = conductor.hold(node).await?;
+    let lease = held.tenure.lease.id;
+    match held.open.holder() {
+        Some(holder) if holder != lease => return Ok(None),
+        None if held.plans.is_empty() => return Ok(None),
+        _ => {}
+    }
+    // An action runs only under the lock, and only after all that came before it is committed.
+    let mut committed = held.open.holder().is_some();
+    let mut wait = None;
+    while wait.is_none() && !conductor.stop.is_cancelled() {
+        let Some(plan) = held.plans.last_mut() else { break };
+        held.open.request_id.clone_from(&plan.request_id);
+        let action = plan.actions.front().cloned();
+        if std::mem::replace(&mut plan.lease, lease.0) != lease.0 {
+            tracing::info!(%node, "resuming an operation");
+            held.tell(Happening::Resumed);
+            committed = false;
+        }
+        if !committed && action.as_ref().is_some_and(|action| !action.is_pure()) {
+            held.save(true).await?;
+        }
+        committed = false;
+        let Some(mut plan) = held.plans.pop() else { break };
+        match action {
+            Some(action) => {
+                wait = attempt(conductor, &mut held, &mut plan, action).await?;
+                held.plans.push(plan);
+            }
+            None => operations::finish(conductor, &mut held, plan)?,
+        }
+    }
+    held.save(false).await?;
+    Ok(wait)
+}
+
+/// Performs the plan's first action and brings the plan up to date. An error means that the attempt
+/// counts for nothing and the node must be read again.
+async fn attempt(
+    conductor: &Conductor,
+    held: &mut Held,
+    plan: &mut Plan,
+    action: Action,
+) -> Result<Option<Wait>> {
+    tracing::debug!(node = %held.node().uuid, request_id = plan.request_id, ?action, "performing");
+    let tenure = held.tenure.clone();
+    let performing = Box::pin(actions::perform(conductor, held, plan, action));
+    let result = tenure.guard(async { Ok(performing.await) }).await?;
+    let outcome = match result {
+        // Another service is away. That is no fault of the node's, until it has lasted too long.
+        Err(error) if error.class == ErrorClass::Unavailable && plan.failure.is_none() => {
+            tracing::warn!(node = %held.node().uuid, %error, "an action must wait");
+            Ok(Outcome::Wait(Wait {
+                overdue: error.message,
+                heard_at: Some(*plan.blocked_since.get_or_insert_with(now)),
+                recheck: Some(RETRY),
+                ..Wait::default()
+            }))
+        }
+        other => {
+            plan.blocked_since = None;
+            other
+        }
+    };
+    let error = match outcome {
+        Ok(Outcome::Done(next)) => {
+            plan.waiting_since = None;
+            plan.actions.pop_front();
+            next.into_iter().rev().for_each(|action| plan.actions.push_front(action));
+            if held.state().is_waiting() && !plan.is_power() && plan.failure.is_none() {
+                held.fire(Event::Resume)?;
+            }
+            return Ok(None);
+        }
+        Ok(Outcome::Wait(wait)) => match bound(conductor, plan, wait) {
+            Ok(wait) => {
+                if !plan.is_power() && held.accepts(Event::Wait).is_ok() {
+                    held.fire(Event::Wait)?;
+                }
+                return Ok(Some(wait));
+            }
+            Err(error) => error,
+        },
+        Err(error) => error,
+    };
+    operations::fail(conductor, held, plan, &error);
+    Ok(None)
+}
+
+/// Makes the wait end by its deadline, or fails if that has passed.
+fn bound(conductor: &Conductor, plan: &mut Plan, mut wait: Wait) -> Result<Wait> {
+    let since = *plan.waiting_since.get_or_insert_with(now);
+    let Some(timeout) = operations::timeout(&conductor.config, plan.operation) else {
+        return Ok(wait);
+    };
+    // An agent that called while this conductor was away gets the time to call again.
+    let grace = conductor.lease.recovered_at()
+        + timeout.min(conductor.config.api.ramdisk_heartbeat_timeout);
+    let deadline = grace.max(since.max(wait.heard_at.unwrap_or(since)) + timeout);
+    let Ok(left) = (deadline - now()).to_std() else {
+        return Err(Error::hardware(format!(
+            "Timeout reached after {timeout:?}. {}",
+            wait.overdue
+        )));
+    };
+    wait.recheck = Some(wait.recheck.map_or(left, |recheck| recheck.min(left)));
+    Ok(wait)
+}

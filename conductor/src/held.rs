@@ -1,0 +1,186 @@
+//! A node that one task of this process is working on.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use ferric_model::{Error, ErrorClass, Event, Node, PowerState, ProvisionState, Result, now};
+use ferric_store::{Happening, OpenNode, Store, Write};
+use tokio::{sync::OwnedMutexGuard, time::Instant};
+use uuid::Uuid;
+
+use crate::{
+    Conductor,
+    lease::Tenure,
+    plan::{self, Plan},
+};
+
+const LOCK_POLL: Duration = Duration::from_millis(25);
+
+type GateMap = Arc<Mutex<HashMap<Uuid, Arc<tokio::sync::Mutex<()>>>>>;
+
+/// Lets one task of this process at a time near each node. The lock in the database keeps other
+/// processes out.
+#[derive(Default)]
+pub struct Gates(GateMap);
+
+struct Pass {
+    gates: GateMap,
+    node: Uuid,
+    gate: Arc<tokio::sync::Mutex<()>>,
+    turn: Option<OwnedMutexGuard<()>>,
+}
+
+impl Gates {
+    async fn enter(&self, node: Uuid) -> Pass {
+        let gate =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(node).or_default().clone();
+        let mut pass = Pass { gates: self.0.clone(), node, gate: gate.clone(), turn: None };
+        pass.turn = Some(gate.lock_owned().await);
+        pass
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        self.turn = None;
+        let mut gates = self.gates.lock().unwrap_or_else(PoisonError::into_inner);
+        // The map's reference and this one: nobody is waiting.
+        if Arc::strong_count(&self.gate) <= 2 {
+            gates.remove(&self.node);
+        }
+    }
+}
+
+/// Dropping it loses what was not saved. A lock that it leaves in the database is found by the
+/// sweep, and the node's runner goes on from the last save.
+pub struct Held {
+    pub open: OpenNode,
+    /// The last one runs. A power request is stacked on an operation that is waiting.
+    pub plans: Vec<Plan>,
+    pub tenure: Tenure,
+    store: Store,
+    _pass: Pass,
+}
+
+impl Conductor {
+    /// Reads the node once no other task here has it. It may be locked, by any lease.
+    pub(crate) async fn hold(&self, node: Uuid) -> Result<Held> {
+        self.open_behind(self.gates.enter(node).await).await
+    }
+
+    async fn open_behind(&self, pass: Pass) -> Result<Held> {
+        let tenure = self.lease.tenure()?;
+        let open = self.store.open_node(pass.node).await?;
+        let plans = plan::decode(open.plans.as_ref())?;
+        Ok(Held { open, plans, tenure, store: self.store.clone(), _pass: pass })
+    }
+
+    /// Runs `work` on the node for a request, waiting briefly while an operation has the node, and
+    /// starting again if another process writes first.
+    pub(crate) async fn with_idle<T, F: Future<Output = Result<T>>>(
+        &self,
+        node: Uuid,
+        request_id: &str,
+        work: impl Fn(Held) -> F,
+    ) -> Result<T> {
+        let options = &self.config.conductor;
+        let patience = options.node_locked_retry_interval * options.node_locked_retry_attempts;
+        let deadline = Instant::now() + patience;
+        let locked = |host: &str| {
+            ErrorClass::NodeLocked.error(format!(
+                "Node {node} is locked by host {host}, please retry after the current operation is completed."
+            ))
+        };
+        loop {
+            let entering = tokio::time::timeout_at(deadline, self.gates.enter(node));
+            let pass = entering.await.map_err(|_| locked(&self.config.default.host))?;
+            let mut held = self.open_behind(pass).await?;
+            let busy = held.open.holder().is_some() || held.is_running();
+            let host = held.node().reservation.clone();
+            if busy {
+                drop(held);
+            } else {
+                held.open.request_id = request_id.to_owned();
+                match work(held).await {
+                    Err(error) if error.class == ErrorClass::Stale => {}
+                    result => return result,
+                }
+            }
+            if Instant::now() >= deadline {
+                return Err(locked(host.as_ref().unwrap_or(&self.config.default.host)));
+            }
+            tokio::time::sleep(LOCK_POLL).await;
+        }
+    }
+}
+
+impl Held {
+    pub fn node(&self) -> &Node {
+        &self.open.node
+    }
+
+    pub fn state(&self) -> ProvisionState {
+        self.node().status.provision_state
+    }
+
+    /// Whether a plan is between two actions, as after a crash, and not waiting for anything.
+    fn is_running(&self) -> bool {
+        self.plans.last().is_some_and(|plan| plan.is_power() || plan.waiting_since.is_none())
+    }
+
+    pub async fn save(&mut self, locked: bool) -> Result<()> {
+        self.tenure.check()?;
+        self.open.plans = plan::encode(&self.plans)?;
+        self.store.save(&mut self.open, &self.tenure.lease, locked).await
+    }
+
+    pub fn tell(&mut self, happening: Happening) {
+        self.open.queue(Write::Event(happening));
+    }
+
+    /// Fails as the API does for a verb that the state rules out.
+    pub fn accepts(&self, event: Event) -> Result<ProvisionState> {
+        self.state().after(event).ok_or_else(|| {
+            Error::invalid(format!(
+                "The requested action \"{event}\" can not be performed on node \"{}\" while it is in state \"{}\".",
+                self.node().uuid,
+                self.state()
+            ))
+        })
+    }
+
+    pub fn fire(&mut self, event: Event) -> Result<()> {
+        use ProvisionState::{InspectFailed, InspectWait, Inspecting, Manageable};
+        let (from, to) = (self.state(), self.accepts(event)?);
+        tracing::info!(node = %self.node().uuid, %from, %to, "provision state changed");
+        let status = &mut self.open.node.status;
+        status.provision_state = to;
+        status.provision_updated_at = Some(now());
+        // Within one operation the target stays, so that manual cleaning keeps its own.
+        if from.target() != to.target() {
+            status.target_provision_state = to.target();
+        }
+        match (from, to) {
+            (InspectWait, Inspecting) => {}
+            (_, Inspecting) => {
+                (status.inspection_started_at, status.inspection_finished_at) = (Some(now()), None);
+            }
+            (Inspecting | InspectWait, Manageable) => {
+                (status.inspection_started_at, status.inspection_finished_at) = (None, Some(now()));
+            }
+            (_, InspectFailed) => status.inspection_started_at = None,
+            _ => {}
+        }
+        self.tell(Happening::Moved { from, to });
+        Ok(())
+    }
+
+    pub fn note_power(&mut self, state: PowerState) {
+        if self.open.node.status.power_state.replace(state) != Some(state) {
+            self.tell(Happening::Powered { state });
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Creating, changing and deleting nodes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use ferric_model::{
+    Error, ErrorClass, InterfaceKind, NewNode, Node, NodeSettings, ProvisionState as State, Result,
+    Sensitive,
+};
+use ferric_proto::conductor::{Caller, NodeUpdate, Validation};
+use ferric_store::Happening;
+use json_patch::Patch;
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{require_state, require_unprotected};
+use crate::{
+    Conductor,
+    drivers::{self, Driver},
+};
+
+/// The states in which a node's interfaces and resource class may change.
+const UNUSED: &[State] =
+    &[State::Enroll, State::Inspecting, State::InspectWait, State::Manageable, State::Available];
+
+pub async fn create(conductor: Arc<Conductor>, caller: Caller, mut node: NewNode) -> Result<Node> {
+    drivers::complete(&conductor, &mut node.settings, &node.instance_info)?;
+    conductor.store.create_node(node, caller.request_id).await
+}
+
+pub async fn update(conductor: Arc<Conductor>, caller: Caller, update: NodeUpdate) -> Result<Node> {
+    let (conductor, update) = (&*conductor, &update);
+    let updated = conductor.with_idle(update.node_id, &caller.request_id, |mut held| async move {
+        let node = &mut held.open.node;
+        if node.version != update.version {
+            return Ok(None);
+        }
+        edit(&mut node.driver_info, update.driver_info.expose())?;
+        edit(&mut node.instance_info, update.instance_info.expose())?;
+        node.settings = revise(conductor, node, update.settings.clone())?;
+        if !node.settings.maintenance {
+            node.status.fault = None;
+        }
+        held.tell(Happening::Updated);
+        held.save(false).await?;
+        let mut node = held.open.node;
+        node.driver_info = Sensitive(node.driver_info.masked());
+        node.instance_info = Sensitive(node.instance_info.masked());
+        Ok(Some(node))
+    });
+    updated
+        .await?
+        .ok_or_else(|| ErrorClass::Stale.error("The node was changed by another request."))
+}
+
+fn edit(object: &mut Sensitive, patch: &Patch) -> Result<()> {
+    let mut value = Value::Object(std::mem::take(&mut object.0));
+    json_patch::patch_unsafe(&mut value, patch).map_err(Error::invalid)?;
+    let Value::Object(edited) = value else {
+        return Err(Error::invalid("driver_info and instance_info must stay JSON objects."));
+    };
+    object.0 = edited;
+    Ok(())
+}
+
+/// The settings as they are to be stored, if the node's state allows the change.
+fn revise(conductor: &Conductor, node: &Node, mut new: NodeSettings) -> Result<NodeSettings> {
+    let old = &node.settings;
+    if old.maintenance && !new.maintenance {
+        new.maintenance_reason = None;
+    }
+    if new.protected && !old.protected {
+        require_state(node, &[State::Active, State::Rescue], false, "it can be protected")?;
+    }
+    if new.retired && !old.retired && node.status.provision_state == State::Available {
+        return Err(ErrorClass::Conflict
+            .error(format!("Node {} is available. Manage it before you retire it.", node.uuid)));
+    }
+    for (name, set, was_set, reason, old_reason) in [
+        (
+            "protected",
+            new.protected,
+            old.protected,
+            &mut new.protected_reason,
+            &old.protected_reason,
+        ),
+        ("retired", new.retired, old.retired, &mut new.retired_reason, &old.retired_reason),
+    ] {
+        if was_set && !set {
+            *reason = None;
+        } else if !set
+            && reason != old_reason
+            && reason.as_ref().is_some_and(|text| !text.is_empty())
+        {
+            return Err(Error::invalid(format!(
+                "{name}_reason can be set only when {name} is true."
+            )));
+        }
+    }
+
+    let new_driver = new.driver != old.driver;
+    // An interface that is reset along with the driver does not count as changed.
+    let changed = |kind| {
+        new.interfaces.get(kind).map_or(!new_driver, |name| old.interfaces.get(kind) != Some(name))
+    };
+    let changed = InterfaceKind::ALL.iter().find(|kind| changed(*kind));
+    if let Some(kind) = changed.filter(|_| !new.maintenance) {
+        require_state(
+            node,
+            UNUSED,
+            false,
+            &format!("outside maintenance its {kind}_interface can change"),
+        )?;
+    }
+    if new_driver || changed.is_some() {
+        drivers::complete(conductor, &mut new, &node.instance_info)?;
+    }
+    if let Some((held, _)) =
+        old.instance_uuid.zip(new.instance_uuid).filter(|(old, new)| old != new)
+    {
+        return Err(associated(node, held));
+    }
+    if old.resource_class.is_some() && new.resource_class != old.resource_class {
+        require_state(node, UNUSED, false, "its resource_class can change")?;
+    }
+    Ok(new)
+}
+
+fn associated(node: &Node, instance: Uuid) -> Error {
+    ErrorClass::Conflict
+        .error(format!("Node {} is associated with instance {instance}.", node.uuid))
+}
+
+pub async fn destroy(conductor: Arc<Conductor>, caller: Caller, node: Uuid) -> Result<()> {
+    let conductor = &conductor;
+    let mut deletable = vec![State::Manageable, State::Enroll, State::AdoptFailed];
+    deletable.extend(
+        conductor.config.conductor.allow_deleting_available_nodes.then_some(State::Available),
+    );
+    let deletable = &deletable;
+    conductor
+        .with_idle(node, &caller.request_id, |held| async move {
+            let node = held.node();
+            if let Some(instance) =
+                node.settings.instance_uuid.filter(|_| !node.settings.maintenance)
+            {
+                return Err(associated(node, instance));
+            }
+            require_unprotected(node)?;
+            require_state(node, deletable, true, "it can be deleted")?;
+            conductor.store.delete_node(&held.open, &held.tenure.lease).await?;
+            if !held.plans.is_empty() {
+                conductor.nudge(node.uuid);
+            }
+            Ok(())
+        })
+        .await
+}
+
+pub async fn validate(
+    conductor: Arc<Conductor>,
+    node: Uuid,
+) -> Result<BTreeMap<InterfaceKind, Validation>> {
+    let node = conductor.store.open_node(node).await?.node;
+    let driver = Driver::of(&conductor, &node)?;
+    let kinds = InterfaceKind::ALL.iter().filter(|kind| **kind != InterfaceKind::Vendor);
+    let verdict =
+        |kind| driver.validate(&conductor.config, &node, &[kind]).err().map(|error| error.message);
+    Ok(kinds.map(|kind| (*kind, verdict(*kind))).collect())
+}

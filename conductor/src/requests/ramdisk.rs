@@ -1,0 +1,86 @@
+//! The agent's calls. None of them waits for the node's lock.
+
+use std::sync::Arc;
+
+use ferric_model::{Error, ErrorClass, Object, ProvisionState, Result, Secret};
+use ferric_proto::conductor::Heartbeat;
+use ferric_store::{AgentContact, Inventory};
+use url::Url;
+use uuid::Uuid;
+
+use crate::{Conductor, agent};
+
+/// The longest callback URL, certificate or version.
+const MOST_BYTES: usize = 16 << 10;
+
+pub async fn issue_token(conductor: Arc<Conductor>, node: Uuid) -> Result<Option<Secret>> {
+    let id = conductor.store.node(&node.into()).await?.id;
+    let token = conductor.store.issue_token(id).await?;
+    if token.is_some() {
+        // The wait for the first heartbeat now has an earlier deadline.
+        conductor.nudge(node);
+    }
+    Ok(token)
+}
+
+pub async fn heartbeat(conductor: Arc<Conductor>, node: Uuid, heartbeat: Heartbeat) -> Result<()> {
+    let Heartbeat { callback_url, agent_token, agent_version, agent_verify_ca } = heartbeat;
+    let store = &conductor.store;
+    let stranger = || Error::invalid("Invalid or missing agent token received.");
+    let session = store.boot_session(store.node(&node.into()).await?.id).await?;
+    let session = session
+        .filter(|session| session.token.as_ref().is_some_and(|token| token.matches(&agent_token)));
+    let session = session.ok_or_else(stranger)?;
+
+    if [Some(&callback_url), agent_verify_ca.as_ref(), agent_version.as_ref()]
+        .iter()
+        .flatten()
+        .any(|text| text.len() > MOST_BYTES)
+    {
+        return Err(Error::invalid(format!(
+            "A field of the heartbeat is over {MOST_BYTES} bytes."
+        )));
+    }
+    match callback_url.parse::<Url>().as_ref().map(Url::scheme) {
+        Ok("https") => {}
+        Ok("http") if !conductor.config.agent.require_tls => {}
+        Ok("http") => {
+            return Err(Error::invalid(
+                "The agent must use TLS, because [agent] require_tls is on.",
+            ));
+        }
+        _ => return Err(Error::invalid("callback_url must be an http or https URL.")),
+    }
+    let certificate = agent_verify_ca.filter(|pem| !pem.is_empty());
+    certificate.as_deref().map(agent::pinned).transpose()?;
+
+    let contact = AgentContact { callback_url, certificate, version: agent_version };
+    let news = session.agent.as_ref() != Some(&contact);
+    if !store.record_heartbeat(&session, contact).await? {
+        return Err(stranger());
+    }
+    if news {
+        conductor.nudge(node);
+    }
+    Ok(())
+}
+
+pub async fn continue_inspection(
+    conductor: Arc<Conductor>,
+    node: Uuid,
+    inventory: Object,
+    plugin_data: Object,
+) -> Result<()> {
+    let store = &conductor.store;
+    let found = store.node(&node.into()).await?;
+    // A quick server can report before the conductor has seen it power on, and so before it waits.
+    let expected = matches!(
+        found.status.provision_state,
+        ProvisionState::InspectWait | ProvisionState::Inspecting
+    );
+    if !expected || !store.record_report(found.id, &Inventory { inventory, plugin_data }).await? {
+        return Err(ErrorClass::NotFound.error("No node is waiting for this inventory."));
+    }
+    conductor.nudge(node);
+    Ok(())
+}
