@@ -75,7 +75,12 @@ impl Config {
 
     /// Whether the operator wrote this option, in a file or the environment.
     pub fn is_set(&self, section: &str, option: &str) -> bool {
-        self.written.contains(&Name::new(section, option))
+        self.written.contains_key(&Name::new(section, option))
+    }
+
+    /// Where the value that counts was written.
+    pub fn place(&self, section: &str, option: &str) -> &Place {
+        self.written.get(&Name::new(section, option)).unwrap_or(&Place::Default)
     }
 
     fn resolve(settings: Settings) -> Result<Loaded, Mistakes> {

@@ -71,7 +71,7 @@ macro_rules! sections {
         #[derive(Clone, Debug, PartialEq)]
         pub struct Config {
             $(pub $field: $section,)+
-            written: std::collections::BTreeSet<Name>,
+            written: std::collections::BTreeMap<Name, Place>,
         }
 
         const SECTIONS: &[define::Section] = &[$($section::SECTION),+];
@@ -79,7 +79,7 @@ macro_rules! sections {
         impl Config {
             fn read(reader: &mut Reader<'_>) -> Option<Self> {
                 $(let $field = $section::read(reader);)+
-                Some(Self { $($field: $field?,)+ written: reader.settings.names() })
+                Some(Self { $($field: $field?,)+ written: reader.settings.places() })
             }
         }
     };

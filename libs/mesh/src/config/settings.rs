@@ -1,7 +1,7 @@
 //! Gathers the text of every setting from files, the environment and the defaults.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -81,8 +81,11 @@ impl Settings {
         written.or_else(|| self.defaults.get(name).map(std::slice::from_ref)).unwrap_or_default()
     }
 
-    pub fn names(&self) -> BTreeSet<Name> {
-        self.written.keys().cloned().collect()
+    pub fn places(&self) -> BTreeMap<Name, Place> {
+        let last = |(name, settings): (&Name, &Vec<Setting>)| {
+            Some((name.clone(), settings.last()?.place.clone()))
+        };
+        self.written.iter().filter_map(last).collect()
     }
 
     pub fn unused(&self) -> Vec<Unused> {

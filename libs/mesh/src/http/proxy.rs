@@ -8,6 +8,9 @@ use ipnet::IpNet;
 use reqwest::{ClientBuilder, Proxy};
 use url::Url;
 
+/// A proxy would take these for its own machine.
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.0/8", "::1/128"];
+
 struct Proxies {
     http: Option<String>,
     https: Option<String>,
@@ -38,7 +41,8 @@ pub(super) fn apply(builder: ClientBuilder) -> ClientBuilder {
     }
     builder.proxy(Proxy::custom(move |url| {
         let proxy = if url.scheme() == "https" { https } else { http };
-        proxy.clone().filter(|_| !exempt.split(',').any(|entry| covers(entry.trim(), url)))
+        let mut exemptions = exempt.split(',').chain(LOOPBACK);
+        proxy.clone().filter(|_| !exemptions.any(|entry| covers(entry.trim(), url)))
     }))
 }
 

@@ -1,7 +1,5 @@
 //! `[deploy]`.
 
-use std::path::PathBuf;
-
 use ferric_model::BootMode;
 use url::Url;
 
@@ -9,10 +7,6 @@ use crate::config::value::positive;
 
 section! {
     Deploy = "deploy" {
-        /// The URL of your own web server for boot media.
-        http_url: Option<Url>;
-        /// The directory that it serves.
-        http_root: PathBuf = "/httpboot";
         /// The base URL of boot media for BMCs that reach this machine by another address.
         external_http_url: Option<Url>;
         /// The API's URL for agents on virtual media that reach it by another address.
@@ -27,10 +21,6 @@ section! {
         /// The priority of erasing partition tables and signatures. 0: skip it. Unset: the
         /// agent's, 99.
         erase_devices_metadata_priority: Option<u32>;
-        /// The priority of deleting software RAID. Unset: the agent's, 0, which skips it.
-        delete_configuration_priority: Option<u32>;
-        /// The priority of creating software RAID. Unset: the agent's, 0, which skips it.
-        create_configuration_priority: Option<u32>;
         /// How many times the agent overwrites a disk with random data when it shreds it.
         shred_random_overwrite_iterations: u32 = "1";
         /// End shredding with a pass of zeros.

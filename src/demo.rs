@@ -1,0 +1,156 @@
+//! `ferric demo`: standalone and a simulated rack, driven through the API as any client would.
+
+mod client;
+mod progress;
+
+use std::{
+    net::{Ipv4Addr, TcpListener},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use client::Client;
+use ferric_mesh::config::{Config, Sources};
+use ferric_simulator::{Rack, Server, Timing};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use progress::Progress;
+use serde_json::json;
+
+use crate::{account, say, simulate, standalone};
+
+const USUAL_PORT: u16 = 6385;
+const REQUESTS_AT_ONCE: usize = 16;
+const POLL: Duration = Duration::from_millis(200);
+
+/// What is shown, the verb, and the state that it leads to.
+const STAGES: [(&str, &str, &str); 4] = [
+    ("Verifying BMCs", "manage", "manageable"),
+    ("Inspecting", "inspect", "manageable"),
+    ("Cleaning", "provide", "available"),
+    ("Deploying", "active", "active"),
+];
+
+#[derive(Args)]
+pub struct Options {
+    /// How many servers
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
+    nodes: u16,
+    /// Stop once they are active, with status 0
+    #[arg(long)]
+    exit: bool,
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let stop = ferric_mesh::shutdown::on_signal();
+    let folder = tempfile::Builder::new()
+        .prefix("ferric-demo-")
+        .tempdir()
+        .context("Cannot make a folder for the demo")?;
+    let free = !options.exit && TcpListener::bind((Ipv4Addr::LOCALHOST, USUAL_PORT)).is_ok();
+    let defaults = [
+        ("DEFAULT", "state_path", folder.path().to_string_lossy().replace('$', "$$")),
+        ("DEFAULT", "log_dir", "$state_path".to_owned()),
+        ("api", "port", if free { USUAL_PORT } else { 0 }.to_string()),
+        ("api", "max_limit", u16::MAX.to_string()),
+        ("image_server", "port", "0".to_owned()),
+    ];
+    let defaults =
+        defaults.map(|(section, option, value)| (section.to_owned(), option.to_owned(), value));
+    let config = Config::load(&Sources { defaults: defaults.into(), ..Sources::default() })?.config;
+    ferric_mesh::logging::init(&config)?;
+    let service = standalone::start(config).await?;
+    let account = service.account.clone().context("The demo has no account")?;
+    let (api, client) = (service.api, Client::new(service.api, account.password)?);
+
+    let timing = Timing {
+        boot: Duration::from_millis(600),
+        command: Duration::from_millis(200),
+        ..Timing::default()
+    };
+    let rack =
+        ferric_simulator::Options { nodes: options.nodes.into(), timing, ..Default::default() };
+    let rack = Rack::start(rack).await.context("Cannot start the simulated servers")?;
+
+    let show = async {
+        say(&format!("Ferric is at http://{api}, with {} simulated servers.\n", options.nodes))?;
+        stop.run_until_cancelled(provision(&client, &rack))
+            .await
+            .context("Stopped before the end.")??;
+        say("\nEvery server is active and has booted its image.")?;
+        if !options.exit {
+            say(&format!(
+                "\nIn another terminal, with python-ironicclient and python-openstackclient installed:\n\n    \
+                 export OS_CLIENT_CONFIG_FILE='{}' OS_CLOUD={}\n    \
+                 baremetal node list\n    \
+                 openstack baremetal node show sim-0\n\n\
+                 The log is {}. Ctrl-C stops the demo and deletes its data.",
+                account.clouds_file.display(),
+                account::CLOUD,
+                folder.path().join("ferric.log").display(),
+            ))?;
+            stop.cancelled().await;
+        }
+        Ok(())
+    };
+    service.run_until(show).await?
+}
+
+async fn for_each<'a, F: Future<Output = Result<()>>>(
+    rack: &'a Rack,
+    work: impl Fn(&'a Server) -> F,
+) -> Result<()> {
+    stream::iter(rack.servers()).map(work).buffer_unordered(REQUESTS_AT_ONCE).try_collect().await
+}
+
+async fn provision(client: &Client, rack: &Rack) -> Result<()> {
+    let total = rack.servers().len();
+    let progress = Progress::start("Enrolling", total);
+    for_each(rack, |server| async {
+        let node = client.post("nodes", simulate::node(rack, server)).await?;
+        client.post("ports", json!({"node_uuid": node["uuid"], "address": server.mac()})).await?;
+        Ok(())
+    })
+    .await?;
+    progress.finish()?;
+
+    for (title, verb, goal) in STAGES {
+        let progress = Progress::start(title, total);
+        for_each(rack, |server| async move {
+            let mut request = json!({"target": verb});
+            if verb == "active" {
+                request["configdrive"] = json!({"meta_data": {"hostname": server.name()}});
+            }
+            client
+                .put(&format!("nodes/{}/states/provision", server.name()), request)
+                .await
+                .map(drop)
+        })
+        .await?;
+        while progress.show(arrived(client, goal).await?) < total {
+            tokio::time::sleep(POLL).await;
+        }
+        progress.finish()?;
+    }
+
+    let booted = async {
+        while rack.servers().iter().any(|server| server.report().tenant_boots == 0) {
+            tokio::time::sleep(POLL).await;
+        }
+    };
+    ensure!(
+        tokio::time::timeout(Duration::from_secs(30), booted).await.is_ok(),
+        "A server did not boot its image."
+    );
+    Ok(())
+}
+
+/// How many nodes have reached `goal`. A node that has failed ends the demo.
+async fn arrived(client: &Client, goal: &str) -> Result<usize> {
+    let reply = client.get("nodes?fields=name,provision_state,last_error").await?;
+    let nodes = reply["nodes"].as_array().context("The API sent no list of nodes")?;
+    if let Some(failed) = nodes.iter().find(|node| !node["last_error"].is_null()) {
+        bail!("{} is in {}: {}", failed["name"], failed["provision_state"], failed["last_error"]);
+    }
+    Ok(nodes.iter().filter(|node| node["provision_state"] == goal).count())
+}

@@ -1,0 +1,48 @@
+//! Loads the configuration, and has each service check the part that only it understands.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use ferric_mesh::config::{Config, Loaded, Sources};
+
+#[derive(Args)]
+pub struct Files {
+    /// A file in the format of ironic.conf; later ones win
+    #[arg(long, global = true, value_name = "FILE")]
+    config_file: Vec<PathBuf>,
+    /// A directory whose *.conf files are read after those
+    #[arg(long, global = true, value_name = "DIR")]
+    config_dir: Vec<PathBuf>,
+}
+
+impl Files {
+    pub fn load(self) -> Result<Loaded> {
+        let text = |part: std::ffi::OsString| part.to_string_lossy().into_owned();
+        let loaded = Config::load(&Sources {
+            files: self.config_file,
+            dirs: self.config_dir,
+            environment: std::env::vars_os()
+                .map(|(name, value)| (text(name), text(value)))
+                .collect(),
+            defaults: Vec::new(),
+        })?;
+        let config = &loaded.config;
+        let mut mistakes = Vec::new();
+        if let Err(wrong) = ferric_conductor::enabled_types(config) {
+            mistakes.push(format!("{}: {wrong}", config.place("DEFAULT", &wrong.option)));
+        }
+        for (section, option, verdict) in [
+            ("database", "connection", ferric_store::check_url(&config.database.connection)),
+            ("inspector", "hooks", ferric_inspector::serve(config).map(drop)),
+        ] {
+            mistakes.extend(
+                verdict.err().map(|error| format!("{}: {error}", config.place(section, option))),
+            );
+        }
+        if !mistakes.is_empty() {
+            bail!(mistakes.join("\n"));
+        }
+        Ok(loaded)
+    }
+}

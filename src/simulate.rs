@@ -1,0 +1,78 @@
+//! `ferric simulate`: simulated servers for any bare metal service.
+
+use std::{net::IpAddr, time::Duration};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use ferric_simulator::{Faults, Rack, Server, Timing};
+use serde_json::{Value, json};
+
+#[derive(Args)]
+pub struct Options {
+    /// How many servers
+    #[arg(long, default_value_t = 8)]
+    nodes: usize,
+    /// The address that BMCs, agents and the file server listen on
+    #[arg(long, default_value = "127.0.0.1")]
+    bind: IpAddr,
+    /// Milliseconds added to every reply of a BMC
+    #[arg(long, default_value_t = 0, value_name = "MS")]
+    bmc_latency: u32,
+    /// Milliseconds that a server takes to boot
+    #[arg(long, default_value_t = 0, value_name = "MS")]
+    boot_time: u32,
+    /// Milliseconds that each step takes
+    #[arg(long, default_value_t = 0, value_name = "MS")]
+    step_time: u32,
+    /// How many servers, from the first, have a BMC that cannot be reached
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    dead_bmcs: usize,
+    /// How many servers, from the last, have an agent that never calls back
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    silent_agents: usize,
+}
+
+/// The request that enrols the server.
+pub fn node(rack: &Rack, server: &Server) -> Value {
+    json!({
+        "name": server.name(),
+        "driver": "redfish",
+        "boot_interface": "redfish-virtual-media",
+        "deploy_interface": "direct",
+        "inspect_interface": "agent",
+        "driver_info": server.driver_info(),
+        "instance_info": rack.instance_info(),
+    })
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let stop = ferric_mesh::shutdown::on_signal();
+    let time = |milliseconds: u32| Duration::from_millis(milliseconds.into());
+    let timing = Timing {
+        bmc_latency: time(options.bmc_latency),
+        boot: time(options.boot_time),
+        command: time(options.step_time),
+        ..Timing::default()
+    };
+    let wanted = ferric_simulator::Options {
+        nodes: options.nodes,
+        bind: options.bind,
+        timing,
+        ..Default::default()
+    };
+    let rack = Rack::start(wanted).await.context("Cannot start the simulated servers")?;
+    let nodes = rack.servers().iter().enumerate().map(|(index, server)| {
+        server.set_faults(Faults {
+            bmc_unreachable: index < options.dead_bmcs,
+            silent_agent: options.nodes - index <= options.silent_agents,
+            ..Faults::default()
+        });
+        let mut node = node(&rack, server);
+        node["ports"] = json!([{"address": server.mac()}]);
+        node
+    });
+    crate::say(&format!("{:#}", json!({"nodes": nodes.collect::<Value>()})))?;
+    eprintln!("{} simulated servers are running. Press Ctrl-C to stop them.", options.nodes);
+    stop.cancelled().await;
+    Ok(())
+}
