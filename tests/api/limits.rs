@@ -1,0 +1,70 @@
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::client::{Api, add};
+
+fn nested(levels: usize) -> Value {
+    (0..levels).fold(json!(1), |inner, _| json!({"a": inner}))
+}
+
+#[tokio::test]
+async fn nesting_is_limited_in_one_request_and_over_many() {
+    let api = Api::start("").await;
+    let node = api.enrol(json!({"extra": nested(24)})).await;
+    api.post("/v1/nodes", json!({"driver": "fake-hardware", "extra": nested(25)}))
+        .await
+        .expect(400);
+    let innermost = format!("/extra{}", "/a".repeat(24));
+    api.patch(&node, json!([add(&innermost, 2)])).await.expect(200);
+    api.patch(&node, json!([add(&innermost, nested(1))])).await.expect(400);
+}
+
+#[tokio::test]
+async fn size_is_limited_in_one_request_and_over_many() {
+    let api = Api::start("").await;
+    let node = api.enrol(json!({})).await;
+    let operations = |count| Value::from(vec![add("/extra/a", 1); count]);
+    api.patch(&node, operations(1000)).await.expect(200);
+    api.patch(&node, operations(1001)).await.expect(400);
+
+    for (key, status) in [200, 200, 200, 200, 400].into_iter().enumerate() {
+        let patch = json!([add(&format!("/extra/{key}"), "x".repeat(1_000_000))]);
+        assert_eq!(api.patch(&node, patch).await.status, status);
+    }
+    api.patch(&node, json!([{"op": "remove", "path": "/extra"}])).await.expect(200);
+
+    // The same body is too large for one route, and gets as far as the node's state on another.
+    let large = json!({"target": "active", "configdrive": "x".repeat(1 << 20)});
+    assert_eq!(api.announce_body(&format!("{node}/states/power"), (1 << 20) + 1).await, 413);
+    let fault = api.put(&format!("{node}/states/provision"), large).await.expect(400).fault();
+    assert!(fault.contains("enroll"), "{fault}");
+}
+
+#[tokio::test]
+async fn malformed_bodies_are_the_clients_fault_on_every_route() {
+    let api = Api::start("").await;
+    let node = api.enrol(json!({})).await;
+    let port = api.add_port(&node, "52:54:00:00:00:01").await;
+    let routes = [
+        (Method::POST, "/v1/nodes"),
+        (Method::POST, "/v1/ports"),
+        (Method::POST, "/v1/continue_inspection"),
+        (Method::PATCH, &node),
+        (Method::PATCH, &port),
+        (Method::PUT, &format!("{node}/maintenance")),
+        (Method::PUT, &format!("{node}/states/provision")),
+    ];
+    let bodies: [&[u8]; 6] = [
+        b"{",
+        b"7",
+        b"[null]",
+        b"{\"reason\": \"\xff\"}",
+        br#"[{"op": "add", "path": "/extra/a"}]"#,
+        br#"[{"op": "add", "path": "/extra/a", "value": 18446744073709551616}]"#,
+    ];
+    for (method, path) in routes {
+        for body in bodies {
+            Api::send(api.request(method.clone(), path).body(body)).await.expect(400).fault();
+        }
+    }
+}

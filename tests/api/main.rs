@@ -1,0 +1,15 @@
+//! The Bare Metal API of a running `ferric standalone`, over HTTP.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod agents;
+mod client;
+mod limits;
+mod lists;
+mod login;
+mod nodes;
+mod ports;
+mod states;
+mod versions;
