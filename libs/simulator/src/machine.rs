@@ -13,7 +13,7 @@ pub(crate) struct Machine {
     pub mac: String,
     pub faults: watch::Sender<Faults>,
     pub points: Points,
-    index: usize,
+    pub index: usize,
     state: Mutex<State>,
 }
 

@@ -11,15 +11,17 @@ const MEMORY_MIB: u64 = 128 << 10;
 
 pub(super) fn collect(machine: &Machine, collectors: &str, boot_interface: Option<&str>) -> Value {
     let collectors: Vec<_> = collectors.split(',').collect();
-    let address = machine.site.options.bind;
+    // Inspection ignores a NIC that has a loopback address, so this is from the benchmarking range.
+    let [.., high, low] = machine.index.to_be_bytes();
+    let address = format!("198.18.{high}.{low}");
     let mode = if machine.state().boot.mode == "UEFI" { "uefi" } else { "bios" };
     let mut data = json!({
         "inventory": {
             "interfaces": [{
                 "name": "eth0",
                 "mac_address": machine.mac,
-                "ipv4_address": address.is_ipv4().then_some(address),
-                "ipv6_address": address.is_ipv6().then_some(address),
+                "ipv4_address": address,
+                "ipv6_address": null,
                 "has_carrier": true,
                 "lldp": null,
                 "vendor": "0x1af4",

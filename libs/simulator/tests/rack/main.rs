@@ -1,0 +1,9 @@
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod agent;
+mod bench;
+mod bmc;
+mod ironic;
+mod iso;
+mod pauses;
+mod size;
