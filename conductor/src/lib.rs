@@ -93,7 +93,7 @@ pub async fn serve(
             never = conductor.lease.keep() => match never {},
         }
         conductor.lease.give_up().await;
-        conductor.redfish.close().await;
+        tokio::time::timeout(HAND_OVER, conductor.redfish.close()).await.ok();
     });
     Ok(Service { link, running })
 }

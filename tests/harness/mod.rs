@@ -199,3 +199,13 @@ impl Drop for Ferric {
         }
     }
 }
+
+/// The URL of a new, empty database on the throw-away server that `FERRIC_TEST_MYSQL` names.
+pub async fn mysql_database() -> String {
+    use mysql_async::prelude::Queryable;
+    let server = std::env::var("FERRIC_TEST_MYSQL").expect("FERRIC_TEST_MYSQL is not set");
+    let name = format!("ferric_{}", uuid::Uuid::new_v4().simple());
+    let mut admin = mysql_async::Conn::from_url(&server).await.unwrap();
+    admin.query_drop(format!("CREATE DATABASE {name}")).await.unwrap();
+    format!("{server}/{name}")
+}

@@ -20,7 +20,6 @@ macro_rules! on_both {
     )*};
 }
 
-mod fixtures;
 mod listing;
 mod locks;
 mod nodes;

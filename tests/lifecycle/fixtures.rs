@@ -1,0 +1,209 @@
+//! A database that an earlier release filled opens whole, and its unfinished work goes on.
+//!
+//! Each migration has a folder of its name in tests/fixtures. To record the newest one:
+//! `cargo test --test lifecycle record_by_hand -- --ignored`, with `FERRIC_TEST_MYSQL` set and
+//! `mariadb-dump` on the path. Never record an old one again.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use ferric_model::Secret;
+use ferric_store::{NodeFilter, Page, PortFilter, Store};
+use mysql_async::prelude::Queryable;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::{
+    harness::{Ferric, mysql_database},
+    site::{NODE, Site},
+};
+
+const KEYRING: &str = "data-keyring.json";
+
+fn fixture_folders(dialect: &str) -> Vec<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let migrations = fs::read_dir(root.join("libs/store/migrations").join(dialect)).unwrap();
+    let folder =
+        |entry: fs::DirEntry| root.join("tests/fixtures").join(entry.file_name()).join(dialect);
+    let mut folders: Vec<_> = migrations.map(|entry| folder(entry.unwrap())).collect();
+    folders.sort();
+    folders
+}
+
+/// Everything that is stored, with its secrets opened.
+async fn contents(url: &str, key_dir: &Path, iso_key: &str) -> Value {
+    let store = Store::open(&url.into(), 1).await.unwrap().with_keyring(key_dir).await.unwrap();
+    let mut nodes = Vec::new();
+    for node in store.nodes(&NodeFilter::default(), &Page::default()).await.unwrap() {
+        let open = store.open_node(node.uuid).await.unwrap();
+        let session = store.boot_session(node.id).await.unwrap().map(|session| {
+            let agent = session
+                .agent
+                .map(|agent| json!([agent.callback_url, agent.certificate, agent.version]));
+            json!({"token": session.token, "agent": agent, "heartbeat_at": session.heartbeat_at})
+        });
+        let events = store.events(node.uuid).await.unwrap().into_iter();
+        nodes.push(json!({
+            "as read": node,
+            "as opened": open.node,
+            "plans": open.plans.map(|plans| serde_json::from_slice::<Value>(plans.expose()).unwrap()),
+            "session": session,
+            "inventory": store.inventory(node.id).await.unwrap(),
+            "events": events.map(|event| json!([event.at, event.request_id, event.happening])).collect::<Value>(),
+        }));
+    }
+    let manifest = store.artefact(&Secret::from(iso_key)).await.unwrap().unwrap();
+    let conductors = store.conductors().await.unwrap().into_iter();
+    json!({
+        "nodes": nodes,
+        "ports": store.ports(&PortFilter::default(), &Page::default()).await.unwrap(),
+        "conductors": conductors.map(|one| json!([one.hostname, one.hardware_types])).collect::<Value>(),
+        "iso key": iso_key,
+        "manifest": String::from_utf8_lossy(manifest.expose()),
+    })
+}
+
+/// Later releases may add fields.
+fn assert_holds(found: &Value, recorded: &Value, path: &str) {
+    match (found, recorded) {
+        (Value::Object(found), Value::Object(recorded)) => {
+            for (key, value) in recorded {
+                assert_holds(
+                    found.get(key).unwrap_or(&json!("missing")),
+                    value,
+                    &format!("{path}/{key}"),
+                );
+            }
+        }
+        (Value::Array(found), Value::Array(recorded)) if found.len() == recorded.len() => {
+            for (index, (found, recorded)) in found.iter().zip(recorded).enumerate() {
+                assert_holds(found, recorded, &format!("{path}/{index}"));
+            }
+        }
+        _ => assert_eq!(found, recorded, "at {path}"),
+    }
+}
+
+async fn opens_whole_and_resumes(folder: &Path, url: &str) {
+    let recorded: Value =
+        serde_json::from_slice(&fs::read(folder.join("contents.json")).unwrap()).unwrap();
+    assert_holds(
+        &contents(url, folder, recorded["iso key"].as_str().unwrap()).await,
+        &recorded,
+        "",
+    );
+
+    // Only the fake node is left to run: the other's BMC and agent were on ports that are not ours now.
+    let store = Store::open(&url.into(), 1).await.unwrap().with_keyring(folder).await.unwrap();
+    let lease =
+        store.take_lease("test", "", &Default::default(), Default::default()).await.unwrap();
+    let simulated = store.node(&ferric_model::Ident::Name(NODE.into())).await.unwrap();
+    store.delete_node(&store.open_node(simulated.uuid).await.unwrap(), &lease).await.unwrap();
+    drop(store);
+
+    let ferric = Ferric::start(&format!(
+        "[database]\nconnection = {url}\n[secrets]\nkey_dir = {}",
+        folder.display()
+    ))
+    .await;
+    let node = ferric.settled("half-deployed").await;
+    assert_eq!((&node["provision_state"], &node["last_error"]), (&json!("active"), &Value::Null));
+    assert_eq!(node["description"], "Rack 7, Zürich 🦀");
+}
+
+#[tokio::test]
+async fn every_sqlite_fixture_opens() {
+    for folder in fixture_folders("sqlite") {
+        let copy = tempfile::tempdir().unwrap();
+        fs::copy(folder.join("ferric.sqlite"), copy.path().join("ferric.sqlite")).unwrap();
+        opens_whole_and_resumes(
+            &folder,
+            &format!("sqlite:///{}/ferric.sqlite", copy.path().display()),
+        )
+        .await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a MySQL or MariaDB server in FERRIC_TEST_MYSQL"]
+async fn every_mysql_fixture_opens() {
+    for folder in fixture_folders("mysql") {
+        let url = mysql_database().await;
+        let mut connection = mysql_async::Conn::from_url(&url).await.unwrap();
+        connection.query_drop(fs::read_to_string(folder.join("dump.sql")).unwrap()).await.unwrap();
+        opens_whole_and_resumes(&folder, &url).await;
+    }
+}
+
+/// Fills every table, and kills Ferric with one node waiting and one locked.
+async fn fill(folder: &Path, url: &str) {
+    let settings = format!(
+        "[DEFAULT]\nhost = conductor-1\n[database]\nconnection = {url}\n[fake]\ndeploy_delay = 1\n\
+         [conductor]\nheartbeat_interval = 0.3\nheartbeat_timeout = 1"
+    );
+    let mut site = Site::manageable(&settings).await;
+    site.go("inspect", "manageable").await;
+    site.go("provide", "available").await;
+    site.stuck_in(
+        "write_image",
+        json!({"target": "active", "configdrive": {"user_data": "#cloud-config"}}),
+    )
+    .await;
+
+    let node = json!({
+        "name": "half-deployed", "driver": "fake-hardware", "description": "Rack 7, Zürich 🦀",
+        "driver_info": {"fake_password": "in the fixture"}, "extra": {"rack": [7, 0.5, null]},
+        "instance_uuid": uuid::Uuid::new_v4(), "instance_name": "web-1", "resource_class": "large",
+        "shard": "east", "owner": "platform", "lessee": "web", "automated_clean": false,
+    });
+    let node = site.ferric.ok(Method::POST, "nodes", Some(node)).await;
+    let port = json!({
+        "node_uuid": node["uuid"], "address": "02:00:00:00:00:01", "name": "uplink", "physical_network": "storage",
+        "local_link_connection": {"switch_id": "02:00:00:00:00:ff", "port_id": "Ethernet7"}, "pxe_enabled": false,
+    });
+    site.ferric.ok(Method::POST, "ports", Some(port)).await;
+    site.ferric.provision("half-deployed", "manage", "manageable").await;
+    site.ferric.provision("half-deployed", "provide", "available").await;
+    site.ferric.request("half-deployed", "active").await;
+    site.ferric.kill();
+
+    fs::copy(site.ferric.path("keys").join(KEYRING), folder.join(KEYRING)).unwrap();
+    let iso_key =
+        site.report().inserted_cd.unwrap().rsplit('/').next().unwrap().replace(".iso", "");
+    fs::write(folder.join("contents.json"), format!("{}\n", contents(url, folder, &iso_key).await))
+        .unwrap();
+}
+
+#[tokio::test]
+#[ignore = "records a fixture"]
+async fn record_by_hand() {
+    let [sqlite, mysql] =
+        ["sqlite", "mysql"].map(|dialect| fixture_folders(dialect).pop().unwrap());
+    assert!(!sqlite.exists() && !mysql.exists(), "the newest migration has its fixtures");
+    fs::create_dir_all(&sqlite).and(fs::create_dir_all(&mysql)).unwrap();
+    fill(&sqlite, &format!("sqlite:///{}/ferric.sqlite", sqlite.display())).await;
+    fs::remove_file(sqlite.join("ferric.sqlite.lock")).unwrap();
+
+    let url = mysql_database().await;
+    fill(&mysql, &url).await;
+    let server = mysql_async::Opts::from_url(&url).unwrap();
+    let dump = Command::new("mariadb-dump")
+        .args(["--no-defaults", "--skip-comments", "--hex-blob", "--skip-extended-insert"])
+        .args([
+            "-h",
+            server.ip_or_hostname(),
+            "-P",
+            &server.tcp_port().to_string(),
+            "-u",
+            server.user().unwrap(),
+        ])
+        .env("MYSQL_PWD", server.pass().unwrap_or_default())
+        .arg(server.db_name().unwrap())
+        .output()
+        .unwrap();
+    assert!(dump.status.success());
+    fs::write(mysql.join("dump.sql"), dump.stdout).unwrap();
+}

@@ -1,0 +1,66 @@
+//! Secrets stay out of the database file, the debug log and the API, and stop working when they should.
+
+use reqwest::Method;
+use serde_json::json;
+
+use crate::site::{NODE, Site};
+
+#[tokio::test]
+async fn no_secret_is_stored_logged_or_shown_in_clear() {
+    let mut site = Site::available("[agent]\nimage_download_source = local").await;
+    site.ferric.set(NODE, "/instance_info/note", json!("plain-as-day")).await;
+    let files = json!([{"path": "/etc/key", "content": "step-argument-secret"}]);
+    let step = json!({"interface": "deploy", "step": "inject_files", "args": {"files": files}, "priority": 50});
+    let drive = json!({"user_data": "config-drive-secret"});
+    let node = site
+        .stuck_in(
+            "write_image",
+            json!({"target": "active", "configdrive": drive, "deploy_steps": [step]}),
+        )
+        .await;
+    site.ferric.kill();
+
+    let report = site.report();
+    let iso_key = report.inserted_cd.unwrap().rsplit('/').next().unwrap().replace(".iso", "");
+    let read = |name| {
+        String::from_utf8_lossy(&std::fs::read(site.ferric.path(name)).unwrap()).into_owned()
+    };
+    let (database, log) = (read("ferric.sqlite") + &read("ferric.sqlite-wal"), site.ferric.log());
+    assert!(database.contains("plain-as-day") && log.contains("DEBUG"));
+    let token = report.agent_token.unwrap();
+    for secret in
+        [site.server().password(), &token, &iso_key, "config-drive-secret", "step-argument-secret"]
+    {
+        for (place, text) in [("database", &database), ("log", &log), ("node", &node.to_string())] {
+            assert!(!text.contains(secret), "{secret} is in the {place}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_token_and_the_iso_end_with_the_operation() {
+    let site = Site::manageable("").await;
+    let node = site.stuck_in("erase_devices", "provide").await;
+    let (token, iso) = (site.report().agent_token.unwrap(), site.report().inserted_cd.unwrap());
+    let heartbeat = async |token: &str, scheme: &str| {
+        let body = json!({"callback_url": format!("{scheme}://127.0.0.1:1"), "agent_token": token, "agent_version": "13"});
+        let path = format!("heartbeat/{}", node["uuid"].as_str().unwrap());
+        let (status, reply) = site.ferric.call(Method::POST, &path, Some(body)).await;
+        assert_eq!(status, 400);
+        reply.to_string()
+    };
+    let fetch = async || site.ferric.http.head(&iso).send().await.unwrap().status();
+
+    let lookup = site
+        .ferric
+        .ok(Method::GET, &format!("lookup?addresses={}", site.server().mac()), None)
+        .await;
+    assert_eq!(lookup["config"]["agent_token"], "******");
+    assert!(heartbeat(&"x".repeat(43), "https").await.contains("token"));
+    assert!(heartbeat(&token, "http").await.contains("TLS"));
+    assert_eq!(fetch().await, 200);
+
+    site.fails("abort", "clean failed", &["aborted"]).await;
+    assert!(heartbeat(&token, "https").await.contains("token"));
+    assert_eq!(fetch().await, 404);
+}
