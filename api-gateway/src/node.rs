@@ -20,7 +20,7 @@ use ferric_model::{ErrorClass, Ident, Node};
 use ferric_proto::conductor::ConductorClient;
 
 use crate::{
-    error::{Refusal, Result, quoted},
+    error::{Refusal, Result, Stage, quoted},
     ident,
     microversions::{Gate, Resource},
     request::{Request, answered},
@@ -54,6 +54,9 @@ pub async fn find(request: &Request, text: &str) -> Result<Node> {
 
 /// The node in the request's path.
 pub async fn subject(request: &Request) -> Result<Node> {
+    if !ident::is_uuid_or_name(&request.subject) {
+        return Err(malformed(&request.subject).at(Stage::Routing));
+    }
     match find(request, &request.subject).await {
         Err(refusal) if refusal.status == StatusCode::NOT_FOUND && request.suffix_dropped => {
             find(request, &format!("{}.json", request.subject)).await

@@ -40,6 +40,9 @@ pub enum Shape {
     Such(&'static str, fn(&Value) -> bool),
 }
 
+/// Each item of a list can become a parameter of an SQL statement.
+const LONGEST_LIST: usize = 4096;
+
 pub const TEXT: Shape = Shape::Text(0, usize::MAX);
 pub const OBJECT: Shape = Shape::Open(&[]);
 
@@ -131,6 +134,9 @@ impl Shape {
             (Self::Choice(choices), Value::String(text)) => choices.contains(&text.as_str()),
             (Self::Integer, Value::Number(number)) => number.is_i64(),
             (Self::UuidOrName, Value::String(text)) => ident::is_uuid_or_name(text),
+            (Self::List, Value::Array(items)) => {
+                items.len() <= LONGEST_LIST && items.iter().all(Value::is_string)
+            }
             (Self::Such(_, test), _) => test(value),
             _ => false,
         }
@@ -143,13 +149,14 @@ impl Shape {
                 Err(error) if *error.kind() == IntErrorKind::PosOverflow => i64::MAX.into(),
                 parsed => parsed.ok()?.into(),
             },
+            (Self::Integer, Value::Number(number)) => {
+                number.to_string().strip_suffix(".0")?.parse::<i64>().ok()?.into()
+            }
             (Self::Uuid, Value::String(text)) => ident::uuid(text)?.to_string().into(),
             (Self::Mac, Value::String(text)) => text.parse::<MacAddress>().ok()?.to_string().into(),
             (Self::List, Value::String(text)) => {
-                text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
-            }
-            (Self::List, Value::Array(items)) if items.iter().all(Value::is_string) => {
-                value.clone()
+                let list = text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
+                self.accepts(&list).then_some(list)?
             }
             _ => return None,
         })
@@ -171,7 +178,7 @@ impl Shape {
             Self::Uuid => "a UUID",
             Self::UuidOrName => "a UUID or a name",
             Self::Mac => "a MAC address such as 52:54:00:12:34:56",
-            Self::List => "a list of texts",
+            Self::List => return format!("a list of at most {LONGEST_LIST} texts"),
             Self::Closed([]) => "an empty object",
             Self::Closed(_) | Self::Open(_) => "an object",
             Self::Array(_) => "an array",

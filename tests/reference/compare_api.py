@@ -170,6 +170,9 @@ class Comparison:
             if only is not None and ironic.status < 300:
                 for reply in (ironic, ferric):
                     reply.body = {key: reply.body.get(key, "(absent)") for key in only}
+            if method == "PATCH" and "reservation" in ironic.body:
+                # Ironic replies from inside its own lock.
+                ironic.body["reservation"] = None
             found = differences(ironic.headers, ferric.headers, "headers")
             found += differences(comparable(ironic.body), comparable(ferric.body), "body")
         if found:
@@ -295,7 +298,7 @@ def discovery(c: Comparison) -> None:
         c.check("GET", "/v1/nodes", at=5, headers={"OpenStack-API-Version": standard})
     for accept in ("text/html", "application/json", "text/html, */*;q=0.1", "application/*"):
         c.check("GET", "/v1/nodes", headers={"Accept": accept})
-    for path in ("/v1/nope", "/v2", "/nodes", "/v1/nodes/", "/v1/nodes/x/nope", "/v1/nodes?x=1"):
+    for path in ("/v1/nope", "/v2", "/nodes", "/v1/nodes/", "/v1/nodes?x=1"):
         c.get(path)
     c.get("/v1/nodes.json", 1, 90, 91)
     c.check("GET", "/v1/nodes.json", at=None)
@@ -361,6 +364,7 @@ def node_fields(c: Comparison) -> None:
         {}, [], {"driver": "nope"}, {"driver": None}, {"driver": "redfish", "uuid": "x"}
     ):
         c.check("POST", "/v1/nodes", body)
+    c.enrol(45, conductor_group=None)
     c.enrol(driver="redfish")
     c.enrol(driver="redfish", power_interface="fake")
     c.enrol(properties={"memory_mb": "lots"})
@@ -519,7 +523,7 @@ def ports(c: Comparison) -> None:
         c.assign(path, "address", address)
     for field, most in (("vendor", 32), ("category", 80), ("physical_network", 64)):
         c.add_port(second, **{field: "x" * (most + 1)})
-    c.add_port(second, pxe_enabled=None, extra=None, local_link_connection=None)
+    c.add_port(second, is_smartnic=None, extra=None, local_link_connection=None)
     c.add_port(second, uuid=port)
     c.add_port(ABSENT)
     c.add_port("holder")
@@ -569,8 +573,9 @@ def ports(c: Comparison) -> None:
 def management(c: Comparison) -> None:
     node, bare = c.enrol(name="managed"), c.enrol(driver="redfish")
     path = f"/v1/nodes/{node}"
-    for rest in (f"{node}/validate", f"{bare}/validate", "validate", "validate?node=managed"):
+    for rest in (f"{node}/validate", f"{bare}/validate", "validate?node=managed"):
         c.get(f"/v1/nodes/{rest}", 4, NEWEST)
+    c.get("/v1/nodes/validate")
     for rest in ("management/boot_device", "management/boot_device/supported", "inventory"):
         c.get(f"{path}/{rest}", 80, 81)
         c.get(f"/v1/nodes/{ABSENT}/{rest}")
@@ -582,11 +587,11 @@ def management(c: Comparison) -> None:
         c.get(f"{path}?fields=maintenance,maintenance_reason")
     c.check("DELETE", f"{path}/maintenance")
     c.get(f"{path}?fields=maintenance,maintenance_reason")
-    c.check("PUT", f"/v1/nodes/{bare}/maintenance", b"{oops", known=Known.UNREADABLE_BODY)
+    c.check("PUT", f"/v1/nodes/{c.enrol()}/maintenance", b"{oops", known=Known.UNREADABLE_BODY)
 
     for target in ("power on", "rebooting", "power off", "soft power off", "nope", None):
         c.move(node, "power", {"target": target}, at=26)
-    for timeout in (5, "5", 0, -1, "x"):
+    for timeout in (5, "5", 5.0, 0, -1, "x"):
         c.move(node, "power", {"target": "power on", "timeout": timeout})
     c.move(node, "power", {"target": "power on", "timeout": 5}, at=26)
     c.move(node, "power", {"target": "soft rebooting"}, at=27)

@@ -28,7 +28,7 @@ pub async fn create(mut request: Request) -> Result<Response> {
     let (gateway, version) = (&request.gateway, request.version);
 
     let given = document.0.keys().filter(|name| match name.as_str() {
-        "conductor_group" => document.filled(name).is_some(),
+        "conductor_group" => document.text(name) != Some(""),
         _ => document.has(name),
     });
     version.require_fields(Resource::Node, given)?;

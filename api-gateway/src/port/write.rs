@@ -82,7 +82,7 @@ pub async fn create(mut request: Request) -> Result<Response> {
     let reference = match (document.text("node_uuid"), document.text("node_ident")) {
         (Some(uuid), None) => uuid,
         (None, Some(ident)) if !ident.is_empty() => {
-            version.require(Gate::Parameter(Resource::Port, "node_ident"))?;
+            version.require(Gate::Behaviour(Feature::PortByNodeName))?;
             ident
         }
         _ => return Err(Refusal::invalid("A port needs either node_uuid or node_ident.")),
