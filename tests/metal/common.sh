@@ -1,0 +1,31 @@
+# shellcheck shell=bash disable=SC2034
+# Names, addresses and folders that every script of the rig shares.
+HERE=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+. "$HERE/../../.ci/lib.sh"
+
+NETNS=${METAL_NETNS:-ferric-rig}
+RUN=$CACHE/run/$NETNS
+IMAGES=$CACHE/images
+
+HOST_IP=192.0.2.1
+VM_IP=192.0.2.10
+VM_MAC=52:54:00:fe:00:01
+VM_UUID=fe441c00-0000-4000-8000-000000000001
+API_URL=http://$HOST_IP:6385
+HTTP_URL=http://$HOST_IP:8080
+REDFISH_URL=http://$HOST_IP:8000
+BMC_USER="admin"
+# Unlike any other text, so that a search for it means something.
+BMC_PASSWORD=Vq7xK2pLw9zRt4
+
+# spawn NAME COMMAND...: a background service inside the namespace, logging to NAME.log.
+spawn() {
+    TMPDIR=$RUN/tmp TZ=UTC setsid ip netns exec "$NETNS" "${@:2}" >>"$RUN/$1.log" 2>&1 </dev/null &
+}
+
+# await_url URL: returns once it answers inside the namespace.
+await_url() {
+    ip netns exec "$NETNS" curl -fsS -m 30 -o /dev/null \
+        --retry 90 --retry-delay 1 --retry-all-errors "$1" 2>/dev/null ||
+        die "no answer from $1; logs are in $RUN"
+}
