@@ -1,10 +1,12 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the scripts in infra/ share.
 set -euo pipefail
 
 INFRA=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")")
 TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/ferric-tools
 PATH=$TOOLS/bin:$PATH:/usr/sbin:/sbin
+# An OS_SECTION__OPTION variable would override the files, and could name a real database.
+for variable in "${!OS_@}"; do unset "$variable"; done
 
 die() {
     echo "${0##*/}: $*" >&2
@@ -13,7 +15,7 @@ die() {
 
 # Prints the comment at the top of the script.
 usage() {
-    sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
+    sed -n '2,/^\([^#]\|$\)/s/^# \?//p' "$0" >&2
     exit 2
 }
 
@@ -35,4 +37,11 @@ ferric_binary() {
         (cd "$INFRA/.." && "${CARGO:-cargo}" build --locked --bin ferric \
             --message-format json-render-diagnostics) | jq -er '.executable // empty'
     fi
+}
+
+# check_configuration FERRIC OPTION...: an option without effect counts as a mistake too.
+check_configuration() {
+    local verdict
+    verdict=$("$1" config check "${@:2}") || die "the configuration is not valid: ${*:2}"
+    [[ $verdict == "The configuration is valid." ]] || die "$verdict"
 }
