@@ -15,6 +15,7 @@ esac
 
 finish() {
     local status=$?
+    disown -a # Or the shell would report each job that ends now.
     "$HERE/rig.sh" down
     if ((status == 0)) && [[ -z ${METAL_KEEP:-} ]]; then
         rm -rf "$RUN"

@@ -3,7 +3,7 @@
 Usage: compare_failures.py FERRIC_BINARY IRONIC_URL FERRIC_URL
 
 Both services must run with failures.conf and have no nodes. The binary supplies simulated servers.
-Ferric's last_error must also name the cause.
+Ferric's last_error must name the cause, even where Ironic's ends up empty.
 """
 
 import hashlib
@@ -23,7 +23,7 @@ import requests
 
 Json = dict[str, Any]
 
-PATIENCE = 240
+PATIENCE = 180
 FIELDS = ("provision_state", "target_provision_state", "maintenance", "fault", "power_state")
 # The verbs that take a new node to where each verb can be used.
 PATHS = {
@@ -166,9 +166,7 @@ def differences(case: Case, ironic: Json, ferric: Json) -> Iterator[str]:
     for field in (*FIELDS, "refused"):
         if ironic[field] != ferric[field]:
             yield f"{field} is {ferric[field]!r}; Ironic's is {ironic[field]!r}"
-    if bool(ironic["last_error"]) != bool(ferric["last_error"]):
-        yield f"last_error is {ferric['last_error']!r}; Ironic's is {ironic['last_error']!r}"
-    elif ferric["last_error"] and not re.search(case.cause, ferric["last_error"], re.IGNORECASE):
+    if not re.search(case.cause, ferric["last_error"] or "", re.IGNORECASE):
         yield f"last_error does not mention {case.cause}"
 
 
@@ -182,6 +180,8 @@ def main(ferric_binary: str, *urls: str) -> int:
         print("FAIL" if found else "ok  ", f"{case.fault} at {case.verb}:", json.dumps(ferric))
         for difference in found:
             print("      ", difference)
+        if not ironic["last_error"]:
+            print("       (Ironic's last_error is empty)")
     print(f"{len(CASES) - failed} passed, {failed} failed")
     return 1 if failed else 0
 

@@ -37,6 +37,10 @@ urls=()
 mkdir "$SCRATCH/http"
 web=127.0.0.1:$(free_port)
 start http busybox httpd -f -p "$web" -h "$SCRATCH/http"
-serve ironic "$here/ironic.sh" "$SCRATCH/ironic" "http://$web" "$SCRATCH/http"
+# Ironic spends 600,000 rounds of PBKDF2 on a cache key at every use of a BMC. Remembering the
+# results changes none of them, and keeps a rack of nodes from missing its timeouts on two cores.
+echo 'import functools, hashlib; hashlib.pbkdf2_hmac = functools.cache(hashlib.pbkdf2_hmac)' \
+    >"$SCRATCH/sitecustomize.py"
+PYTHONPATH=$SCRATCH serve ironic "$here/ironic.sh" "$SCRATCH/ironic" "http://$web" "$SCRATCH/http"
 serve ferric "$2" standalone
 python3 "${comparison[@]}" "${urls[@]}"
