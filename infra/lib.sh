@@ -43,5 +43,5 @@ ferric_binary() {
 check_configuration() {
     local verdict
     verdict=$("$1" config check "${@:2}") || die "the configuration is not valid: ${*:2}"
-    [[ $verdict == "The configuration is valid." ]] || die "$verdict"
+    [[ $verdict == "The configuration is valid." ]] || die "${verdict%$'\n'*}"
 }
