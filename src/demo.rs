@@ -53,15 +53,17 @@ pub async fn run(options: Options) -> Result<()> {
         ("DEFAULT", "log_dir", "$state_path".to_owned()),
         ("api", "port", if free { USUAL_PORT } else { 0 }.to_string()),
         ("api", "max_limit", u16::MAX.to_string()),
+        ("conductor", "max_concurrent_deploy", u16::MAX.to_string()),
         ("image_server", "port", "0".to_owned()),
     ];
     let defaults =
         defaults.map(|(section, option, value)| (section.to_owned(), option.to_owned(), value));
     let config = Config::load(&Sources { defaults: defaults.into(), ..Sources::default() })?.config;
-    ferric_mesh::logging::init(&config)?;
-    let service = standalone::start(config).await?;
-    let account = service.account.clone().context("The demo has no account")?;
-    let (api, client) = (service.api, Client::new(service.api, account.password)?);
+    let _telemetry = ferric_mesh::telemetry::init(&config, standalone::NAME)?;
+    let (process, account) = standalone::start(config).await?;
+    let (api, account) =
+        (process.config.own_api_url(), account.context("The demo has no account")?);
+    let client = Client::new(api.clone(), account.password)?;
 
     let timing = Timing {
         boot: Duration::from_millis(600),
@@ -73,7 +75,7 @@ pub async fn run(options: Options) -> Result<()> {
     let rack = Rack::start(rack).await.context("Cannot start the simulated servers")?;
 
     let show = async {
-        say(&format!("Ferric is at http://{api}, with {} simulated servers.\n", options.nodes))?;
+        say(&format!("Ferric is at {api}, with {} simulated servers.\n", options.nodes))?;
         stop.run_until_cancelled(provision(&client, &rack))
             .await
             .context("Stopped before the end.")??;
@@ -93,7 +95,7 @@ pub async fn run(options: Options) -> Result<()> {
         }
         Ok(())
     };
-    service.run_until(show).await?
+    process.run_until(show, Duration::ZERO).await?
 }
 
 async fn for_each<'a, F: Future<Output = Result<()>>>(

@@ -2,6 +2,9 @@
 
 mod account;
 mod demo;
+mod keys;
+mod process;
+mod services;
 mod settings;
 mod simulate;
 mod standalone;
@@ -10,8 +13,9 @@ use std::{io::Write, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use ferric_mesh::{config, shutdown};
+use ferric_mesh::{config, shutdown, telemetry};
 use ferric_store::Store;
+use services::Service;
 use settings::Files;
 
 #[derive(Parser)]
@@ -27,6 +31,8 @@ struct Arguments {
 enum Command {
     /// Run every service in one process
     Standalone,
+    #[command(flatten)]
+    Service(Service),
     /// Take a rack of simulated servers to "active", with throw-away data and no configuration
     Demo(demo::Options),
     /// Run only simulated servers, and print them as a file for `baremetal create`
@@ -37,6 +43,9 @@ enum Command {
     /// Work with the database
     #[command(subcommand)]
     Db(DbCommand),
+    /// Work with the keys
+    #[command(subcommand)]
+    Keys(keys::Command),
 }
 
 #[derive(Subcommand)]
@@ -69,13 +78,9 @@ async fn main() -> ExitCode {
 
 async fn run(Arguments { files, command }: Arguments) -> Result<()> {
     match command {
-        Command::Standalone => {
-            let stop = shutdown::on_signal();
-            let loaded = files.load()?;
-            ferric_mesh::logging::init(&loaded.config)?;
-            loaded.unused.iter().for_each(|unused| tracing::warn!("{unused}"));
-            standalone::start(loaded.config).await?.run_until(stop.cancelled()).await
-        }
+        Command::Standalone => serve(files, None).await,
+        Command::Service(service) => serve(files, Some(service)).await,
+        Command::Keys(command) => keys::run(command, &files.load()?.config).await,
         Command::Demo(options) => demo::run(options).await,
         Command::Simulate(options) => simulate::run(options).await,
         Command::Config(ConfigCommand::Check) => {
@@ -89,6 +94,24 @@ async fn run(Arguments { files, command }: Arguments) -> Result<()> {
             say("The schema is up to date.")
         }
     }
+}
+
+/// Runs one service, or all of them, until a signal comes.
+async fn serve(files: Files, service: Option<Service>) -> Result<()> {
+    let stop = shutdown::on_signal();
+    let config::Loaded { config, unused } = files.load()?;
+    let telemetry = telemetry::init(&config, service.map_or(standalone::NAME, Service::name))?;
+    unused.iter().for_each(|unused| tracing::warn!("{unused}"));
+    // Nothing can take over from standalone, unless the operator says so.
+    let drains = service.is_some() || config.is_set("DEFAULT", "drain_time");
+    let drain = if drains { config.default.drain_time } else { std::time::Duration::ZERO };
+    let process = match service {
+        Some(service) => service.start(config).await?,
+        None => standalone::start(config).await?.0,
+    };
+    let outcome = process.run_until(stop.cancelled(), drain).await;
+    telemetry.shutdown().await;
+    outcome
 }
 
 /// Prints a line. A reader that has had enough, such as `head`, is no error.

@@ -7,9 +7,10 @@ use axum::{
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
+use ferric_mesh::telemetry;
 use ferric_model::Object;
 use serde_json::Value;
-use tracing::Instrument;
+
 use uuid::Uuid;
 
 use crate::{
@@ -31,26 +32,23 @@ pub async fn answer(
         return StatusCode::OK.into_response();
     }
     let id = format!("req-{}", Uuid::new_v4());
-    let span = tracing::info_span!("request", request_id = id);
+    telemetry::set_request_id(&id);
     let version = Version::requested(&head.headers);
     let used = version.as_ref().ok().copied();
     let target = Target::new(&head, used);
 
-    let outcome = run(gateway, &head, body, &target, version, id.clone());
-    let outcome = outcome.instrument(span.clone()).await;
+    let outcome = run(gateway, &head, body, &target, version, id.clone()).await;
     let stage = outcome.as_ref().map_or_else(|refusal| refusal.stage, |_| Stage::Operation);
     // The query and the body can hold secrets, so only the path is logged.
     let (method, path) = (&head.method, head.uri.path());
-    let mut response = span.in_scope(|| {
-        if let Err(Refusal { status, message, .. }) = &outcome
-            && status.is_server_error()
-        {
-            tracing::warn!("{method} {path} failed: {message}");
-        }
-        let response = outcome.into_response();
-        tracing::debug!("{method} {path} {}", response.status().as_u16());
-        response
-    });
+
+    if let Err(Refusal { status, message, .. }) = &outcome
+        && status.is_server_error()
+    {
+        tracing::warn!("{method} {path} failed: {message}");
+    }
+    let mut response = outcome.into_response();
+    tracing::debug!("{method} {path} {}", response.status().as_u16());
 
     let allowed = (response.status() == StatusCode::METHOD_NOT_ALLOWED).then(|| target.methods());
     let headers = response.headers_mut();
@@ -81,6 +79,7 @@ async fn run(
     }
     let version = version?;
     let (route, subject) = target.route(&head.method)?;
+    telemetry::name_route(route.name);
     version.require(Gate::Route(route.path)).map_err(|refusal| refusal.at(Stage::Routing))?;
     if !accepts_json(&head.headers) {
         let message = "Replies are application/json, which the Accept header rules out.";
@@ -98,6 +97,12 @@ async fn run(
         id,
         version,
         subject: subject.to_owned(),
+        last_segment: target
+            .path
+            .as_deref()
+            .and_then(|path| path.rsplit('/').next())
+            .unwrap_or_default()
+            .to_owned(),
         suffix_dropped: target.suffix_dropped && route.path.ends_with('}'),
         parameters,
         body,
@@ -198,8 +203,8 @@ fn base(gateway: &Gateway, headers: &HeaderMap) -> String {
         return endpoint.as_str().trim_end_matches('/').to_owned();
     }
     match headers.get(header::HOST).and_then(|host| host.to_str().ok()) {
-        Some(host) => format!("http://{host}"),
-        None => format!("http://{}", std::net::SocketAddr::new(api.host_ip, api.port)),
+        Some(host) => format!("{}://{host}", api.scheme()),
+        None => gateway.config.own_api_url(),
     }
 }
 

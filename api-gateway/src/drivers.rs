@@ -95,7 +95,10 @@ pub async fn show(request: Request) -> Result<Response> {
 
 pub async fn properties(request: Request) -> Result<Response> {
     let gateway = &request.gateway;
-    require_enabled(&gateway.conductors.current().await?, &request.subject)?;
-    let call = gateway.conductor.get_driver_properties(request.caller(), request.subject.clone());
+    let live = gateway.conductors.current().await?;
+    require_enabled(&live, &request.subject)?;
+    let offering = live.iter().filter(|one| one.hardware_types.contains_key(&request.subject));
+    let conductor = gateway.conductors.among(uuid::Uuid::nil(), offering);
+    let call = conductor.get_driver_properties(request.caller(), request.subject.clone());
     Ok(Json(answered(call).await?).into_response())
 }

@@ -10,8 +10,8 @@ mod dispatch;
 mod drivers;
 mod error;
 mod ident;
+mod listener;
 mod listing;
-mod live_conductors;
 mod microversions;
 mod node;
 mod patch;
@@ -19,6 +19,7 @@ mod port;
 mod ramdisk;
 mod request;
 mod routes;
+mod routing;
 mod shape;
 mod values;
 mod version;
@@ -27,18 +28,22 @@ mod view;
 use std::sync::Arc;
 
 use basic_auth::BasicAuth;
-use ferric_mesh::config::{AuthStrategy, Config};
-use ferric_proto::Link;
+use ferric_mesh::{
+    config::{AuthStrategy, Config},
+    http::Listener,
+    telemetry::{self, Protocol},
+};
 use ferric_store::Store;
-use live_conductors::LiveConductors;
-use tokio::{net::TcpListener, task::JoinHandle};
+pub use listener::listen;
+pub use routing::Conductors;
+use routing::Routing;
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 struct Gateway {
     config: Arc<Config>,
     store: Store,
-    conductor: Link,
-    conductors: LiveConductors,
+    conductors: Routing,
     /// `None` when anyone may do anything.
     auth: Option<BasicAuth>,
 }
@@ -47,8 +52,8 @@ struct Gateway {
 pub fn serve(
     config: Arc<Config>,
     store: Store,
-    conductor: Link,
-    listener: TcpListener,
+    conductors: Conductors,
+    listener: Listener,
     stop: CancellationToken,
 ) -> ferric_model::Result<JoinHandle<()>> {
     let auth = match config.default.auth_strategy {
@@ -57,8 +62,12 @@ pub fn serve(
             Some(BasicAuth::open(&config.default.http_basic_auth_user_file)?)
         }
     };
-    let conductors = LiveConductors::new(store.clone());
-    let gateway = Arc::new(Gateway { config, store, conductor, conductors, auth });
+    let conductors = Routing::new(store.clone(), conductors);
+    let gateway = Arc::new(Gateway { config, store, conductors, auth });
     let router = axum::Router::new().fallback(dispatch::answer).with_state(gateway);
-    Ok(tokio::spawn(ferric_mesh::http::serve(listener, router, stop)))
+    Ok(tokio::spawn(ferric_mesh::http::serve(
+        listener,
+        telemetry::serve(router, Protocol::Api),
+        stop,
+    )))
 }

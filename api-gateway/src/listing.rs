@@ -31,6 +31,8 @@ pub struct Listing<'a> {
     request: &'a Request,
     /// `None` for every field.
     selection: Option<Vec<String>>,
+    /// Whether the version lets a link name the fields.
+    names_fields: bool,
     pub limit: usize,
     pub sort_key: &'a str,
     pub descending: bool,
@@ -68,6 +70,13 @@ impl<'a> Listing<'a> {
             (None, false) => Some(T::BRIEF.iter().map(|name| (*name).to_owned()).collect()),
             (named, false) => named,
         };
+        let names_fields = request.version.shows(Gate::Parameter(T::RESOURCE, "fields"));
+        Ok(Self { selection, names_fields, ..Self::paged(request)? })
+    }
+
+    /// A list whose fields cannot be chosen.
+    pub fn paged(request: &'a Request) -> Result<Self> {
+        let parameters = &request.parameters;
         let most = request.gateway.config.api.max_limit;
         let limit = match parameters.integer("limit") {
             None => most,
@@ -80,7 +89,7 @@ impl<'a> Listing<'a> {
             Some(_) => return Err(Refusal::invalid("sort_dir must be asc or desc.")),
         };
         let sort_key = parameters.filled("sort_key").unwrap_or("id");
-        Ok(Self { request, selection, limit, sort_key, descending })
+        Ok(Self { request, selection: None, names_fields: false, limit, sort_key, descending })
     }
 
     /// `alike` are sort keys whose value is the same in every row.
@@ -99,14 +108,14 @@ impl<'a> Listing<'a> {
         let last = items.last().filter(|_| !complete && items.len() == self.limit);
         let page = Page {
             rows: items.iter().map(|item| view.row(item)).collect(),
-            next: last.map(|last| self.next(last)),
+            next: last.map(|last| self.link_after(last.key())),
         };
         Ok(axum::Json(page).into_response())
     }
 
     /// The same request, with every filter, from `last` on.
-    fn next<T: Shown>(&self, last: &T) -> String {
-        let Request { base, route, subject, parameters, version, .. } = self.request;
+    pub fn link_after(&self, last: String) -> String {
+        let Request { base, route, subject, parameters, .. } = self.request;
         let direction = if self.descending { "desc" } else { "asc" };
         let mut pairs = vec![("sort_key", self.sort_key.into()), ("sort_dir", direction.into())];
         let own = |name: &str| PAGING.iter().chain(FIELDS).any(|member| member.name == name);
@@ -120,11 +129,11 @@ impl<'a> Listing<'a> {
             pairs.push((name, text));
         }
         if let Some(names) = &self.selection
-            && version.shows(Gate::Parameter(T::RESOURCE, "fields"))
+            && self.names_fields
         {
             pairs.push(("fields", names.join(",")));
         }
-        pairs.extend([("limit", self.limit.to_string()), ("marker", last.key())]);
+        pairs.extend([("limit", self.limit.to_string()), ("marker", last)]);
         let query: Vec<_> = (pairs.iter())
             .map(|(name, text)| format!("{name}={}", utf8_percent_encode(text, ESCAPED)))
             .collect();

@@ -11,6 +11,7 @@ pub enum Resource {
     Driver,
     Conductor,
     Heartbeat,
+    History,
 }
 
 /// Something that a request can use. What the table does not list has been there since 1.1.
@@ -141,6 +142,7 @@ pub const TABLE: &[(u16, TooOld, &[Gate<'static>])] = &[
     (73, E406, &[Verb("deploy")]),
     (75, E406, &[Field(Node, "boot_mode"), Field(Node, "secure_boot")]),
     (77, E406, &[Parameter(Driver, "fields")]),
+    (78, E404, &[Route("nodes/{node}/history"), Route("nodes/{node}/history/{event}")]),
     (81, E404, &[Route("nodes/{node}/inventory")]),
     (82, E404, &[Collection("shards")]),
     (82, E406, &[Field(Node, "shard"), Parameter(Node, "shard"), Parameter(Node, "sharded"),
@@ -168,6 +170,9 @@ pub const TABLE: &[(u16, TooOld, &[Gate<'static>])] = &[
     (109, E406, &[Field(Node, "health")]),
     (110, E406, &[Behaviour(F::AbortOfDeployment)]),
     (111, E406, &[Field(Port, "available_for_dynamic_portgroup")]),
+    (113, SILENT, &[Field(Resource::History, "project")]),
+    (115, SILENT, &[Field(Resource::History, "state"), Field(Resource::History, "target_provision_state"),
+        Field(Resource::History, "duration_seconds")]),
 ];
 
 impl std::fmt::Display for Gate<'_> {

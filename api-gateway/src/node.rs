@@ -2,6 +2,7 @@
 
 pub mod create;
 mod fields;
+pub mod history;
 pub mod list;
 pub mod management;
 mod network_data;
@@ -66,10 +67,10 @@ pub async fn subject(request: &Request) -> Result<Node> {
 }
 
 /// The node in the request's path, if a conductor can act on it.
-async fn served_subject(request: &Request) -> Result<Node> {
+async fn served_subject(request: &Request) -> Result<(Node, ferric_proto::Link)> {
     let node = subject(request).await?;
-    request.gateway.conductors.require_for(&node.settings).await?;
-    Ok(node)
+    let conductor = request.gateway.conductors.link(node.uuid, &node.settings).await?;
+    Ok((node, conductor))
 }
 
 /// How a request that can also name a node by [`BY_PARAMETER`] names one, if it does.
@@ -119,8 +120,9 @@ pub async fn inventory(request: Request) -> Result<Response> {
 pub async fn delete(request: Request) -> Result<Response> {
     let gateway = &request.gateway;
     let node = subject(&request).await?;
-    gateway.conductors.require_for(&node.settings).await.map_err(Refusal::of_reference)?;
-    answered(gateway.conductor.destroy_node(request.caller(), node.uuid)).await?;
+    let conductor =
+        gateway.conductors.link(node.uuid, &node.settings).await.map_err(Refusal::of_reference)?;
+    answered(conductor.destroy_node(request.caller(), node.uuid)).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 

@@ -53,8 +53,8 @@ fn require_enabled(request: &Request) -> Result<()> {
     Err(Refusal::new(StatusCode::FORBIDDEN, "This API does not take calls from agents."))
 }
 
-async fn require_served(request: &Request, node: &Node) -> Result<()> {
-    request.gateway.conductors.require_for(&node.settings).await.map_err(Refusal::of_reference)
+async fn conductor_of(request: &Request, node: &Node) -> Result<ferric_proto::Link> {
+    request.gateway.conductors.link(node.uuid, &node.settings).await.map_err(Refusal::of_reference)
 }
 
 pub async fn lookup(request: Request) -> Result<Response> {
@@ -90,14 +90,14 @@ pub async fn heartbeat(request: Request) -> Result<Response> {
         None if parameters.has("agent_version") => {}
         None => return Err(Refusal::invalid("A heartbeat needs agent_version.")),
     }
-    require_served(&request, &node).await?;
+    let conductor = conductor_of(&request, &node).await?;
     let heartbeat = Heartbeat {
         callback_url,
         agent_token: token.into(),
         agent_version: parameters.string("agent_version"),
         agent_verify_ca: parameters.filled("agent_verify_ca").map(str::to_owned),
     };
-    answered(request.gateway.conductor.heartbeat(request.caller(), node.uuid, heartbeat)).await?;
+    answered(conductor.heartbeat(request.caller(), node.uuid, heartbeat)).await?;
     Ok(StatusCode::ACCEPTED.into_response())
 }
 
@@ -124,14 +124,13 @@ pub async fn continue_inspection(mut request: Request) -> Result<Response> {
     let bmc: Vec<_> =
         ["bmc_address", "bmc_v6address"].iter().filter_map(|key| inventory.filled(key)).collect();
     let node = identify::inspected(&request, uuid, &addresses, &bmc).await?;
-    require_served(&request, &node).await?;
+    let conductor = conductor_of(&request, &node).await?;
 
     let reply = if plain {
         Json(json!({"uuid": node.uuid})).into_response()
     } else {
         welcome::reply(&request, &node).await?
     };
-    let conductor = &request.gateway.conductor;
     answered(conductor.continue_inspection(request.caller(), node.uuid, inventory.0, plugin_data))
         .await?;
     Ok((StatusCode::ACCEPTED, reply).into_response())

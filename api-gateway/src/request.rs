@@ -1,12 +1,11 @@
 //! A request that has been authenticated, routed and checked against its route.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use ferric_model::ErrorClass;
 use ferric_proto::conductor::Caller;
 use jsonrpsee::core::ClientError;
 use serde_json::Value;
@@ -20,9 +19,6 @@ use crate::{
     version::Version,
 };
 
-/// Longer than a conductor waits for a lock and then for a BMC.
-const CALL_DEADLINE: Duration = Duration::from_secs(180);
-
 pub struct Request {
     pub gateway: Arc<Gateway>,
     pub route: &'static Route,
@@ -32,6 +28,8 @@ pub struct Request {
     pub base: String,
     /// The segment that stood for the route's placeholder, or nothing if it has none.
     pub subject: String,
+    /// For a route with a second placeholder.
+    pub last_segment: String,
     /// Whether `.json` was dropped from the end of `subject`.
     pub suffix_dropped: bool,
     /// From the query, and from the body unless the route takes that whole.
@@ -61,8 +59,5 @@ impl Request {
 pub async fn answered<T>(
     call: impl Future<Output = Result<T, ClientError>>,
 ) -> ferric_model::Result<T> {
-    match tokio::time::timeout(CALL_DEADLINE, call).await {
-        Ok(answer) => answer.map_err(ferric_proto::from_rpc),
-        Err(_) => Err(ErrorClass::Unavailable.error("The conductor did not answer in time.")),
-    }
+    call.await.map_err(ferric_proto::from_rpc)
 }

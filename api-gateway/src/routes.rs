@@ -17,6 +17,8 @@ pub struct Route {
     pub method: Method,
     /// Under `/v1/`. A segment in braces matches anything.
     pub path: &'static str,
+    /// In traces and metrics.
+    pub name: &'static str,
     pub access: Access,
     pub parameters: &'static [&'static [Member]],
     pub body: Body,
@@ -57,6 +59,7 @@ macro_rules! route {
         Route {
             method: Method::$method,
             path: $path,
+            name: concat!(stringify!($method), " /v1/", $path),
             access: Access::$access,
             parameters: &$parameters,
             body: $body,
@@ -87,6 +90,8 @@ pub static ROUTES: &[Route] = &[
     route!(GET "nodes/{node}/management/boot_device", User, [], PLAIN => node::management::boot_device),
     route!(PUT "nodes/{node}/management/boot_device", User, [node::management::BOOT_DEVICE], PLAIN => node::management::set_boot_device),
     route!(GET "nodes/{node}/management/boot_device/supported", User, [], PLAIN => node::management::supported_boot_devices),
+    route!(GET "nodes/{node}/history", User, [PAGING, DETAIL], PLAIN => node::history::list),
+    route!(GET "nodes/{node}/history/{event}", User, [], PLAIN => node::history::show),
     route!(GET "nodes/{node}/inventory", User, [], PLAIN => node::inventory),
     route!(GET "nodes/{node}/ports", User, [port::list::FILTERS, node::BY_PARAMETER, PAGING, FIELDS, DETAIL], PLAIN => port::list::brief),
     route!(GET "nodes/{node}/ports/detail", User, [port::list::FILTERS, node::BY_PARAMETER, PAGING], PLAIN => port::list::detail),

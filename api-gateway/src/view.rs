@@ -166,6 +166,10 @@ impl<T: Shown> View<T> {
     }
 }
 
+pub fn time_text(time: Timestamp) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Micros, false)
+}
+
 pub fn unknown_field(name: &str) -> Refusal {
     Refusal::invalid(format!("{} is not a field that can be selected.", quoted(name)))
 }
@@ -202,9 +206,7 @@ impl<T: Shown> Serialize for Row<'_, T> {
                 Cell::Text(text) => row.serialize_value(text),
                 Cell::Texts(texts) => row.serialize_value(&texts),
                 Cell::Uuid(uuid) => row.serialize_value(&uuid),
-                Cell::Time(time) => {
-                    row.serialize_value(&time.to_rfc3339_opts(SecondsFormat::Micros, false))
-                }
+                Cell::Time(time) => row.serialize_value(&time_text(time)),
                 Cell::Mac(address) => row.serialize_value(&address),
                 Cell::Object(object) => row.serialize_value(object),
                 Cell::EmptyObject => row.serialize_value(&Empty {}),

@@ -5,6 +5,6 @@ mod client;
 mod commands;
 mod requests;
 
-pub use boot::{await_first_heartbeat, fresh_boot, kernel_arguments, reboot, silence, start};
+pub use boot::{await_call, await_first_heartbeat, fresh_boot, kernel_arguments, reboot, start};
 pub use client::{Agent, pinned};
 pub use commands::{run, tell};

@@ -10,9 +10,10 @@ use std::time::Duration;
 
 use ferric_model::{Error, ErrorClass, Event, Result, Timestamp, now};
 use ferric_store::Happening;
-pub use operations::{abort, begin};
+pub use operations::{abort, begin, grace};
 pub use runner::Runners;
 pub use steps::check_requested;
+use tracing::{Instrument, Span};
 use uuid::Uuid;
 
 use crate::{
@@ -24,6 +25,9 @@ use crate::{
 
 /// How soon an action tries again when its peer is away.
 pub const RETRY: Duration = Duration::from_secs(2);
+
+/// How often a node that another conductor holds is looked at.
+const TURN: Duration = Duration::from_millis(500);
 
 /// What came of performing an action.
 pub enum Outcome {
@@ -47,27 +51,42 @@ pub struct Wait {
     pub recheck: Option<Duration>,
     /// An agent command whose end ends the wait.
     pub command: Option<(Agent, String)>,
+    /// The node has not been looked at, so the reason for looking still stands.
+    pub displaced: bool,
 }
 
 /// Advances the node until its plans end or one waits. The node is then unlocked.
-async fn advance(conductor: &Conductor, node: Uuid) -> Result<Option<Wait>> {
-    let mut held = conductor.hold(node).await?;
-    let lease = held.tenure.lease.id;
+///
+/// With `adopt` unset, a plan that another conductor has taken up is left to it.
+async fn advance(conductor: &Conductor, node: Uuid, adopt: bool) -> Result<Option<Wait>> {
+    let held = conductor.hold(node).await?;
+    let (lease, plan) = (held.tenure.lease.id, held.plans.last());
     match held.open.holder() {
-        Some(holder) if holder != lease => return Ok(None),
-        None if held.plans.is_empty() => return Ok(None),
-        _ => {}
+        Some(holder) if holder == lease => {}
+        None if plan.is_some_and(|plan| adopt || plan.lease == lease.0) => {}
+        // The holder may have looked just before the news that we were woken for.
+        Some(_) if adopt => {
+            return Ok(Some(Wait { recheck: Some(TURN), displaced: true, ..Wait::default() }));
+        }
+        _ => return Ok(None),
     }
+    let span = plan.map_or_else(Span::none, |plan| plan.span(node, plan.operation.name()));
+    carry_on(conductor, held).instrument(span).await
+}
+
+async fn carry_on(conductor: &Conductor, mut held: Held) -> Result<Option<Wait>> {
+    let (node, lease) = (held.node().uuid, held.tenure.lease.id);
     // An action runs only under the lock, and only after all that came before it is committed.
     let mut committed = held.open.holder().is_some();
     let mut wait = None;
     while wait.is_none() && !conductor.stop.is_cancelled() {
         let Some(plan) = held.plans.last_mut() else { break };
         held.open.request_id.clone_from(&plan.request_id);
-        let action = plan.actions.front().cloned();
+        let (action, operation) = (plan.actions.front().cloned(), plan.operation);
         if std::mem::replace(&mut plan.lease, lease.0) != lease.0 {
             tracing::info!(%node, "resuming an operation");
-            held.tell(Happening::Resumed);
+            held.tell(Happening::Resumed { during: held.circumstances(operation) });
+            crate::metrics::RESUMED.inc(&[]);
             committed = false;
         }
         if !committed && action.as_ref().is_some_and(|action| !action.is_pure()) {
@@ -77,7 +96,13 @@ async fn advance(conductor: &Conductor, node: Uuid) -> Result<Option<Wait>> {
         let Some(mut plan) = held.plans.pop() else { break };
         match action {
             Some(action) => {
-                wait = attempt(conductor, &mut held, &mut plan, action).await?;
+                let step = plan.current_step().map(|current| current.step.to_string());
+                let span = if action.is_pure() {
+                    Span::none()
+                } else {
+                    tracing::info_span!("action", otel.name = <&str>::from(&action), %node, step)
+                };
+                wait = attempt(conductor, &mut held, &mut plan, action).instrument(span).await?;
                 held.plans.push(plan);
             }
             None => operations::finish(conductor, &mut held, plan)?,
@@ -136,6 +161,7 @@ async fn attempt(
         },
         Err(error) => error,
     };
+    ferric_mesh::telemetry::fail(&Span::current(), &error.message);
     operations::fail(conductor, held, plan, &error);
     Ok(None)
 }
@@ -146,9 +172,7 @@ fn bound(conductor: &Conductor, plan: &mut Plan, mut wait: Wait) -> Result<Wait>
     let Some(timeout) = operations::timeout(&conductor.config, plan.operation) else {
         return Ok(wait);
     };
-    // An agent that called while this conductor was away gets the time to call again.
-    let grace = conductor.lease.recovered_at()
-        + timeout.min(conductor.config.api.ramdisk_heartbeat_timeout);
+    let grace = grace(conductor, plan.operation);
     let deadline = grace.max(since.max(wait.heard_at.unwrap_or(since)) + timeout);
     let Ok(left) = (deadline - now()).to_std() else {
         return Err(Error::hardware(format!(

@@ -7,7 +7,7 @@ use std::{
 };
 
 use ferric_model::{Error, ErrorClass, Event, Node, PowerState, ProvisionState, Result, now};
-use ferric_store::{Happening, OpenNode, Store, Write};
+use ferric_store::{Circumstances, Happening, OpenNode, Store, Write};
 use tokio::{sync::OwnedMutexGuard, time::Instant};
 use uuid::Uuid;
 
@@ -139,6 +139,17 @@ impl Held {
 
     pub fn tell(&mut self, happening: Happening) {
         self.open.queue(Write::Event(happening));
+    }
+
+    pub fn circumstances(&self, operation: plan::Operation) -> Circumstances {
+        let status = &self.node().status;
+        Circumstances {
+            conductor: self.tenure.lease.hostname.clone(),
+            operation: operation.name().to_owned(),
+            state: status.provision_state,
+            target: status.target_provision_state,
+            since: status.provision_updated_at,
+        }
     }
 
     /// Fails as the API does for a verb that the state rules out.

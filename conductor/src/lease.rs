@@ -115,6 +115,7 @@ impl Keeper {
         loop {
             tokio::time::sleep(self.offer.config.conductor.heartbeat_interval).await;
             if let Err(error) = self.renew().await {
+                crate::metrics::RENEWAL_FAILURES.inc(&[]);
                 tracing::warn!(%error, "cannot renew the lease");
             }
         }

@@ -8,6 +8,7 @@ mod drivers;
 mod engine;
 mod held;
 mod lease;
+mod metrics;
 mod plan;
 mod requests;
 mod rpc;
@@ -19,7 +20,7 @@ use ferric_bmc::redfish::{Pool, Retry};
 use ferric_mesh::{config::Config, http};
 use ferric_model::{Error, HardwareTypes, Result};
 use ferric_proto::{
-    Link, conductor::ConductorServer, image_server::ImageServer, inspector::Inspector,
+    Methods, conductor::ConductorServer, image_server::ImageServer, inspector::Inspector,
 };
 use ferric_store::Store;
 use tokio::task::JoinHandle;
@@ -37,7 +38,8 @@ pub struct Peers {
 }
 
 pub struct Service {
-    pub link: Link,
+    /// The JSON-RPC contract.
+    pub methods: Methods,
     /// Ends after `stop`, once the nodes have been handed over.
     pub running: JoinHandle<()>,
 }
@@ -81,7 +83,8 @@ pub async fn serve(
         hardware_types,
         stop,
     });
-    let link = Link::in_process(rpc::Server(conductor.clone()).into_rpc());
+    metrics::announce();
+    let methods = rpc::Server(conductor.clone()).into_rpc().into();
     let running = tokio::spawn(async move {
         let work = async {
             conductor.stop.run_until_cancelled(sweep::run(&conductor)).await;
@@ -95,5 +98,5 @@ pub async fn serve(
         conductor.lease.give_up().await;
         tokio::time::timeout(HAND_OVER, conductor.redfish.close()).await.ok();
     });
-    Ok(Service { link, running })
+    Ok(Service { methods, running })
 }

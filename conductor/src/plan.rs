@@ -4,7 +4,10 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use ferric_model::{BootDevice, Error, PowerRequest, Result, Secret, Step, StepRequest, Timestamp};
+use ferric_mesh::telemetry;
+use ferric_model::{
+    BootDevice, Error, PowerRequest, Result, Secret, Step, StepRequest, Timestamp, now,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
@@ -31,8 +34,9 @@ pub enum Flow {
 
 /// The unit of progress. After a crash the first action of a plan is performed again, so each one
 /// either is harmless to repeat or finds out whether it has been done.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Action {
     /// Lists the steps that are still to run, from what is offered and what was asked for.
     Schedule,
@@ -83,6 +87,9 @@ pub enum Command {
 pub struct Plan {
     pub operation: Operation,
     pub request_id: String,
+    /// The request's W3C `traceparent`, which all of the operation's spans continue.
+    pub trace: Option<String>,
+    pub began: Timestamp,
     /// The lease that last worked on the plan.
     pub lease: Uuid,
     pub actions: VecDeque<Action>,
@@ -123,6 +130,8 @@ pub struct Image {
     pub url: Secret,
     pub hash_algorithm: String,
     pub hash: String,
+    /// How many more times a failed download is tried. Ferric answers for the images that it serves.
+    pub retries: u8,
 }
 
 /// What the plan knows of the agent's present boot. It is committed before each command is sent.
@@ -140,6 +149,20 @@ pub struct Ramdisk {
     /// The agent refuses a step if its hardware managers are no longer these.
     pub versions: Value,
     pub root_uuid: Option<String>,
+}
+
+impl Operation {
+    /// As Ironic's history names it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Power(_) => "power",
+            Self::Verify => "verify",
+            Self::Inspect => "introspection",
+            Self::AutomatedClean | Self::ManualClean => "cleaning",
+            Self::Deploy => "deploying",
+            Self::TearDown => "unprovision",
+        }
+    }
 }
 
 impl Action {
@@ -163,6 +186,8 @@ impl Plan {
         Self {
             operation,
             request_id,
+            trace: telemetry::current(),
+            began: now(),
             lease,
             actions: actions.into(),
             waiting_since: None,
@@ -179,6 +204,15 @@ impl Plan {
             ramdisk: None,
             fresh_boots: 0,
         }
+    }
+
+    /// A span in the operation's trace, whichever request or process has caused the work.
+    pub fn span(&self, node: Uuid, name: &str) -> tracing::Span {
+        let span = tracing::info_span!(parent: None, "operation", otel.name = name, %node, request_id = self.request_id);
+        if let Some(trace) = &self.trace {
+            telemetry::resume(&span, trace);
+        }
+        span
     }
 
     pub fn is_power(&self) -> bool {

@@ -1,7 +1,8 @@
 //! The JSON-RPC contract, routed to the requests.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, future::ready, sync::Arc};
 
+use ferric_mesh::telemetry;
 use ferric_model::{
     BootDevice, Error, InterfaceKind, NewNode, Node, Object, Port, PortSettings, PowerRequest,
     Result, Secret,
@@ -13,6 +14,7 @@ use ferric_proto::{
     to_rpc,
 };
 use jsonrpsee::core::{RpcResult, async_trait};
+use tracing::Instrument;
 use uuid::Uuid;
 
 use crate::{
@@ -29,23 +31,62 @@ impl Server {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let finished = self.0.tasks.spawn(work(self.0.clone())).await;
+        let finished = self.0.tasks.spawn(work(self.0.clone()).in_current_span()).await;
         finished.map_err(Error::internal).flatten().map_err(to_rpc)
+    }
+
+    /// Serves a change. A repeat of one that has been made fails in some way, as a duplicate, stale or
+    /// out of turn, and is then answered with `result` as the first would have been.
+    async fn change<T, F>(
+        &self,
+        caller: Caller,
+        work: impl FnOnce(Arc<Conductor>, Caller) -> F,
+        result: impl Future<Output = Result<T>>,
+    ) -> RpcResult<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let request_id = caller.request_id.clone();
+        telemetry::set_request_id(&request_id);
+        match self.serve(|conductor| work(conductor, caller)).await {
+            Err(_) if self.0.store.has_served(&request_id).await.map_err(to_rpc)? => {
+                result.await.map_err(to_rpc)
+            }
+            answer => answer,
+        }
+    }
+
+    async fn node(&self, uuid: Uuid) -> Result<Node> {
+        self.0.store.node(&uuid.into()).await
+    }
+
+    async fn port(&self, uuid: Uuid) -> Result<Port> {
+        self.0.store.port(&uuid.into()).await
     }
 }
 
 #[async_trait]
 impl ConductorServer for Server {
     async fn create_node(&self, caller: Caller, node: NewNode) -> RpcResult<Node> {
-        self.serve(|conductor| nodes::create(conductor, caller, node)).await
+        let created = self.node(node.uuid);
+        self.change(caller, |conductor, caller| nodes::create(conductor, caller, node), created)
+            .await
     }
 
     async fn update_node(&self, caller: Caller, update: NodeUpdate) -> RpcResult<Node> {
-        self.serve(|conductor| nodes::update(conductor, caller, update)).await
+        let updated = self.node(update.node_id);
+        self.change(caller, |conductor, caller| nodes::update(conductor, caller, update), updated)
+            .await
     }
 
     async fn destroy_node(&self, caller: Caller, node: Uuid) -> RpcResult<()> {
-        self.serve(|conductor| nodes::destroy(conductor, caller, node)).await
+        self.change(
+            caller,
+            |conductor, caller| nodes::destroy(conductor, caller, node),
+            ready(Ok(())),
+        )
+        .await
     }
 
     async fn change_node_power_state(
@@ -55,7 +96,12 @@ impl ConductorServer for Server {
         request: PowerRequest,
         timeout: Option<u32>,
     ) -> RpcResult<()> {
-        self.serve(|conductor| hardware::power(conductor, caller, node, request, timeout)).await
+        self.change(
+            caller,
+            |conductor, caller| hardware::power(conductor, caller, node, request, timeout),
+            ready(Ok(())),
+        )
+        .await
     }
 
     async fn do_provisioning_action(
@@ -64,7 +110,12 @@ impl ConductorServer for Server {
         node: Uuid,
         verb: Provision,
     ) -> RpcResult<()> {
-        self.serve(|conductor| provision::act(conductor, caller, node, verb)).await
+        self.change(
+            caller,
+            |conductor, caller| provision::act(conductor, caller, node, verb),
+            ready(Ok(())),
+        )
+        .await
     }
 
     async fn validate_driver_interfaces(
@@ -114,7 +165,12 @@ impl ConductorServer for Server {
         uuid: Uuid,
         settings: PortSettings,
     ) -> RpcResult<Port> {
-        self.0.store.create_port(uuid, settings, caller.request_id).await.map_err(to_rpc)
+        self.change(
+            caller,
+            |conductor, caller| ports::create(conductor, caller, uuid, settings),
+            self.port(uuid),
+        )
+        .await
     }
 
     async fn update_port(
@@ -123,11 +179,22 @@ impl ConductorServer for Server {
         port: Port,
         settings: PortSettings,
     ) -> RpcResult<Port> {
-        self.serve(|conductor| ports::update(conductor, caller, port, settings)).await
+        let updated = self.port(port.uuid);
+        self.change(
+            caller,
+            |conductor, caller| ports::update(conductor, caller, port, settings),
+            updated,
+        )
+        .await
     }
 
     async fn destroy_port(&self, caller: Caller, port: Uuid) -> RpcResult<()> {
-        self.serve(|conductor| ports::destroy(conductor, caller, port)).await
+        self.change(
+            caller,
+            |conductor, caller| ports::destroy(conductor, caller, port),
+            ready(Ok(())),
+        )
+        .await
     }
 
     async fn issue_agent_token(&self, _: Caller, node: Uuid) -> RpcResult<Option<Secret>> {

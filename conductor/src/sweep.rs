@@ -56,10 +56,12 @@ async fn sweep(conductor: &Arc<Conductor>, watch: &mut LeaseWatch) -> Result<()>
         let since = still.map_or_else(Instant::now, |(_, since)| since);
         watch.beats.insert(seen.id, (seen.beat, since));
         if since.elapsed() >= seen.period && store.revoke_lease(seen.id, Some(seen.beat)).await? {
+            crate::metrics::LEASES_REVOKED.inc(&[]);
             tracing::warn!(lease = %seen.id.0, "revoked the lease of a silent conductor");
         }
     }
 
+    crate::metrics::BUSY_NODES.set(&[], conductor.runners.count());
     let mut unattended = store.busy_nodes().await?;
     unattended.retain(|node| !conductor.runners.has(node.uuid));
     if unattended.is_empty() {

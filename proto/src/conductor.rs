@@ -124,6 +124,7 @@ pub trait Conductor {
 /// Whose request a call serves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Caller {
+    /// A call that changes something is carried out once for each id, however often it is sent.
     pub request_id: String,
 }
 

@@ -1,10 +1,12 @@
 //! The contracts between Ferric's services.
 
 pub mod conductor;
-mod link;
+pub mod grpc;
+pub mod json_rpc;
 mod status;
 
-pub use link::Link;
+pub use json_rpc::Link;
+pub use jsonrpsee::Methods;
 pub use status::{from_rpc, from_status, to_rpc, to_status};
 
 pub mod image_server {

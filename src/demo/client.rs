@@ -1,6 +1,6 @@
 //! As much of an API client as the demo needs.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use ferric_mesh::http::{self, Trust};
@@ -12,12 +12,12 @@ use crate::account::USER;
 
 pub struct Client {
     http: reqwest::Client,
-    api: SocketAddr,
+    api: String,
     password: Secret,
 }
 
 impl Client {
-    pub fn new(api: SocketAddr, password: Secret) -> Result<Self> {
+    pub fn new(api: String, password: Secret) -> Result<Self> {
         let http = http::client(Trust::System)?.timeout(Duration::from_secs(120)).build()?;
         Ok(Self { http, api, password })
     }
@@ -36,7 +36,7 @@ impl Client {
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http
-            .request(method, format!("http://{}/v1/{path}", self.api))
+            .request(method, format!("{}/v1/{path}", self.api))
             .basic_auth(USER, Some(self.password.expose()))
             .header("X-OpenStack-Ironic-API-Version", "latest")
     }

@@ -53,11 +53,13 @@ pub async fn create(mut request: Request) -> Result<Response> {
         settings.parent_node =
             Some(super::linked(&request, "parent_node", &parent, owner).await?.uuid);
     }
-    gateway.conductors.require_for(&settings).await.map_err(Refusal::of_reference)?;
+    let uuid = document.uuid("uuid").unwrap_or_else(Uuid::new_v4);
+    let conductor =
+        gateway.conductors.link(uuid, &settings).await.map_err(Refusal::of_reference)?;
     settings::check_properties(&settings.properties)?;
 
     let new = NewNode {
-        uuid: document.uuid("uuid").unwrap_or_else(Uuid::new_v4),
+        uuid,
         provision_state: if version.has(Feature::EnrollState) {
             ProvisionState::Enroll
         } else {
@@ -68,6 +70,6 @@ pub async fn create(mut request: Request) -> Result<Response> {
         settings,
     };
     let view = View::whole(&request).await?;
-    let node = answered(gateway.conductor.create_node(request.caller(), new)).await?;
+    let node = answered(conductor.create_node(request.caller(), new)).await?;
     Ok(request.locating(StatusCode::CREATED, &format!("nodes/{}", node.uuid), view.reply(&node)))
 }

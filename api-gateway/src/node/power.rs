@@ -14,7 +14,7 @@ use crate::{
 pub const ACTION: &[Member] = &[required("target", TEXT), nullable("timeout", Shape::Integer)];
 
 pub async fn change(request: Request) -> Result<Response> {
-    let node = super::served_subject(&request).await?;
+    let (node, conductor) = super::served_subject(&request).await?;
     let target = request.parameters.text("target").unwrap_or_default();
     let timeout = request.parameters.integer("timeout");
     request.version.require(Gate::Verb(target))?;
@@ -40,7 +40,6 @@ pub async fn change(request: Request) -> Result<Response> {
     if node.settings.disable_power_off && target.outcome() == PowerState::Off {
         return Err(Refusal::conflict(format!("Node {uuid} has disable_power_off set.")));
     }
-    let conductor = &request.gateway.conductor;
     answered(conductor.change_node_power_state(request.caller(), uuid, target, timeout)).await?;
     Ok(super::accepted(&request))
 }

@@ -58,8 +58,8 @@ pub async fn change(mut request: Request) -> Result<Response> {
     let event = event(request.version, &verb, &node)?;
     let action = action(&mut request, &verb, event, &node)?;
     let gateway = &request.gateway;
-    gateway.conductors.require_for(&node.settings).await?;
-    answered(gateway.conductor.do_provisioning_action(request.caller(), node.uuid, action)).await?;
+    let conductor = gateway.conductors.link(node.uuid, &node.settings).await?;
+    answered(conductor.do_provisioning_action(request.caller(), node.uuid, action)).await?;
     Ok(super::accepted(&request))
 }
 

@@ -91,7 +91,8 @@ async fn change(request: &Request, change: Change<'_>) -> Result<Node> {
                 (settings, Default::default(), Default::default())
             }
         };
-        gateway.conductors.require_for(&settings).await.map_err(Refusal::of_reference)?;
+        let conductor =
+            gateway.conductors.link(node.uuid, &settings).await.map_err(Refusal::of_reference)?;
         let claims = settings.instance_uuid.is_some() && node.settings.instance_uuid.is_none();
         let update = NodeUpdate {
             node_id: node.uuid,
@@ -100,7 +101,7 @@ async fn change(request: &Request, change: Change<'_>) -> Result<Node> {
             driver_info: Secret::new(driver_info),
             instance_info: Secret::new(instance_info),
         };
-        match answered(gateway.conductor.update_node(request.caller(), update)).await {
+        match answered(conductor.update_node(request.caller(), update)).await {
             Ok(node) => return Ok(node),
             // Nova repeats its claim after 503, but gives the build up after 409.
             Err(error) if error.class == ErrorClass::NodeLocked && claims => {

@@ -99,9 +99,9 @@ pub async fn create(mut request: Request) -> Result<Response> {
         return Err(Refusal::invalid(message));
     }
 
-    gateway.conductors.require_for(&node.settings).await?;
+    let conductor = gateway.conductors.link(node.uuid, &node.settings).await?;
     let uuid = document.uuid("uuid").unwrap_or_else(Uuid::new_v4);
-    let port = answered(gateway.conductor.create_port(request.caller(), uuid, settings)).await?;
+    let port = answered(conductor.create_port(request.caller(), uuid, settings)).await?;
     let body = View::whole(&request).await?.reply(&port);
     Ok(request.locating(StatusCode::CREATED, &format!("ports/{}", port.uuid), body))
 }
@@ -121,8 +121,8 @@ pub async fn patch(mut request: Request) -> Result<Response> {
     let uuid = port.uuid;
     let mut attempts = Attempts::default();
     loop {
-        let settings = patched(&request, &port, &patch).await?;
-        match answered(gateway.conductor.update_port(request.caller(), port, settings)).await {
+        let (settings, conductor) = patched(&request, &port, &patch).await?;
+        match answered(conductor.update_port(request.caller(), port, settings)).await {
             Ok(port) => return Ok(View::whole(&request).await?.reply(&port)),
             Err(error) => attempts.after(error).await?,
         }
@@ -134,7 +134,11 @@ async fn node_of(request: &Request, port: &Port) -> Result<Node> {
     Ok(request.gateway.store.node(&port.settings.node_uuid.into()).await?)
 }
 
-async fn patched(request: &Request, port: &Port, patch: &Patch) -> Result<PortSettings> {
+async fn patched(
+    request: &Request,
+    port: &Port,
+    patch: &Patch,
+) -> Result<(PortSettings, ferric_proto::Link)> {
     let mut node = node_of(request, port).await?;
     if let Some(reference) = patch.values("/node_uuid").last() {
         node =
@@ -157,15 +161,15 @@ async fn patched(request: &Request, port: &Port, patch: &Patch) -> Result<PortSe
             format!("The ports of node {} cannot change while it is inspected.", node.uuid);
         return Err(Refusal::conflict(message));
     }
-    request.gateway.conductors.require_for(&node.settings).await?;
-    Ok(settings)
+    Ok((settings, request.gateway.conductors.link(node.uuid, &node.settings).await?))
 }
 
 pub async fn delete(request: Request) -> Result<Response> {
     let gateway = &request.gateway;
     Shape::Uuid.conform("port", &mut request.subject.as_str().into())?;
     let port = super::subject(&request).await?;
-    gateway.conductors.require_for(&node_of(&request, &port).await?.settings).await?;
-    answered(gateway.conductor.destroy_port(request.caller(), port.uuid)).await?;
+    let node = node_of(&request, &port).await?;
+    let conductor = gateway.conductors.link(node.uuid, &node.settings).await?;
+    answered(conductor.destroy_port(request.caller(), port.uuid)).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }

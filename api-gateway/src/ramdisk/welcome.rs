@@ -21,8 +21,8 @@ pub async fn reply(request: &Request, node: &Node) -> Result<Response> {
     let view = View::of(request, |field| FIELDS.contains(&field)).await?;
     let mut token = None;
     if request.version.has(Feature::AgentToken) {
-        super::require_served(request, node).await?;
-        let call = request.gateway.conductor.issue_agent_token(request.caller(), node.uuid);
+        let conductor = super::conductor_of(request, node).await?;
+        let call = conductor.issue_agent_token(request.caller(), node.uuid);
         token = Some(answered(call).await?.map_or_else(|| MASK.to_owned(), Secret::into_exposed));
     }
 

@@ -1,15 +1,15 @@
 //! Starting the ramdisk, and starting over when it is lost.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use ferric_image::kernel_arguments::parse;
 use ferric_mesh::config::Config;
-use ferric_model::{Error, Node, PowerRequest, Result, now};
+use ferric_model::{Error, Node, PowerRequest, Result, Timestamp, now};
 use ferric_store::AgentContact;
 
 use crate::{
     Conductor,
-    engine::{Outcome, Wait},
+    engine::{Outcome, Wait, grace},
     held::Held,
     plan::{Action, Command, Operation, Plan, Ramdisk},
 };
@@ -35,13 +35,15 @@ pub fn reboot() -> Vec<Action> {
     [start(), vec![Action::AwaitAgent, Action::Agent(Command::ListSteps)]].concat()
 }
 
-/// [`start`], unless that has been tried too often.
-pub fn fresh_boot(plan: &mut Plan, why: &str) -> Result<Vec<Action>> {
-    if plan.fresh_boots >= MOST_FRESH_BOOTS {
-        return Err(Error::hardware(why));
-    }
+fn count_boot(plan: &mut Plan, why: &str) -> Result<()> {
     plan.fresh_boots += 1;
-    Ok(start())
+    if plan.fresh_boots > MOST_FRESH_BOOTS { Err(Error::hardware(why)) } else { Ok(()) }
+}
+
+/// Starts the ramdisk anew and comes back to the present action, unless that has been tried too often.
+pub fn fresh_boot(plan: &mut Plan, why: &str) -> Result<Outcome> {
+    count_boot(plan, why)?;
+    Ok(Outcome::Done(start().into_iter().chain(plan.actions.front().cloned()).collect()))
 }
 
 /// The address at which the agent reaches the API, without `/v1`.
@@ -49,11 +51,7 @@ fn api_url(config: &Config, node: &Node) -> String {
     let configured = (config.deploy.external_callback_url.as_ref())
         .or(config.service_catalog.endpoint_override.as_ref())
         .or(config.api.public_endpoint.as_ref());
-    let host = Some(config.api.host_ip).filter(|ip| !ip.is_unspecified());
-    let own = format!(
-        "http://{}",
-        SocketAddr::new(host.unwrap_or(config.default.my_ip), config.api.port)
-    );
+    let own = config.own_api_url();
     let url = node.driver_info.text("external_callback_url").or(configured.map(|url| url.as_str()));
     url.unwrap_or(&own).trim_end_matches('/').trim_end_matches("/v1").to_owned()
 }
@@ -73,14 +71,6 @@ pub fn kernel_arguments(config: &Config, node: &Node, plan: &Plan) -> Result<Vec
         arguments.push("ipa-debug=1".to_owned());
     }
     Ok(arguments)
-}
-
-/// What to check when nothing has been heard from a ramdisk.
-pub fn silence(config: &Config, node: &Node, what: &str) -> String {
-    format!(
-        "{what}. Check on the server's console that it boots the ramdisk and gets an address, and that it can reach {}.",
-        api_url(config, node)
-    )
 }
 
 /// Tells one boot of the agent from the next. An agent without TLS keeps its identity, and its
@@ -104,13 +94,35 @@ pub async fn await_first_heartbeat(
         });
         return Ok(Outcome::DONE);
     }
-    let overdue = silence(&conductor.config, held.node(), "The agent never called back");
     let issued_at = session.and_then(|session| session.token_issued_at);
-    match issued_at.map(|issued_at| (issued_at + TOKEN_UNUSED - now()).to_std()).transpose() {
+    await_call(
+        conductor,
+        held.node(),
+        plan,
+        "The agent never called back",
+        issued_at.map(|at| at + TOKEN_UNUSED),
+    )
+}
+
+/// Waits for a ramdisk's first call, or boots afresh if there is reason to think that none will come.
+pub fn await_call(
+    conductor: &Conductor,
+    node: &Node,
+    plan: &mut Plan,
+    what: &str,
+    hopeless_at: Option<Timestamp>,
+) -> Result<Outcome> {
+    let overdue = format!(
+        "{what}. Check on the server's console that it boots the ramdisk and gets an address, and that it can reach {}.",
+        api_url(&conductor.config, node)
+    );
+    // A BMC that could not read the ISO while Ferric was away has spent its one boot from it.
+    let interrupted =
+        plan.waiting_since.is_some_and(|since| since < conductor.lease.recovered_at());
+    let hopeless_at = hopeless_at.or_else(|| interrupted.then(|| grace(conductor, plan.operation)));
+    match hopeless_at.map(|at| (at - now()).to_std()).transpose() {
         Ok(recheck) => Ok(Outcome::Wait(Wait { overdue, recheck, ..Wait::default() })),
-        Err(_) => {
-            Ok(Outcome::Done([fresh_boot(plan, &overdue)?, vec![Action::AwaitAgent]].concat()))
-        }
+        Err(_) => fresh_boot(plan, &overdue),
     }
 }
 
@@ -126,7 +138,7 @@ pub fn after_unplanned_reboot(plan: &mut Plan) -> Result<Outcome> {
         )));
     }
     let untouched = touched.is_empty();
-    fresh_boot(
+    count_boot(
         plan,
         "The server keeps rebooting while the agent works. Check its console and its event log.",
     )?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use ferric_mesh::{
     config::Config,
     http::{self, Trust},
+    telemetry,
 };
 use ferric_model::{Error, MASK, Result, Secret};
 use ferric_store::AgentContact;
@@ -12,6 +13,7 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use tracing::{Instrument, Span};
 use url::Url;
 
 use crate::engine::RETRY;
@@ -89,11 +91,12 @@ impl Agent {
             commands: Vec<CommandState>,
         }
         let request = self.request(Method::GET, "", false).timeout(self.deadline);
-        self.exchange::<List>(request).await.map(|list| list.commands)
+        self.exchange::<List>("list commands", request).await.map(|list| list.commands)
     }
 
     pub async fn command(&self, id: &str) -> Result<CommandState, Trouble> {
-        self.exchange(self.request(Method::GET, id, false).timeout(self.deadline)).await
+        self.exchange("read command", self.request(Method::GET, id, false).timeout(self.deadline))
+            .await
     }
 
     pub async fn send(
@@ -103,12 +106,12 @@ impl Agent {
         wait: bool,
     ) -> Result<CommandState, Trouble> {
         let request = self.request(Method::POST, "", wait).timeout(self.deadline);
-        self.exchange(request.json(&json!({"name": name, "params": params}))).await
+        self.exchange(name, request.json(&json!({"name": name, "params": params}))).await
     }
 
     /// Returns when the command has probably ended. The plan's deadline bounds it.
     pub async fn await_end(&self, id: &str) {
-        let state = self.exchange::<CommandState>(self.request(Method::GET, id, true)).await;
+        let state = Self::answer::<CommandState>(self.request(Method::GET, id, true)).await;
         if !state.is_ok_and(|state| state.command_status != "RUNNING") {
             tokio::time::sleep(RETRY).await;
         }
@@ -124,7 +127,29 @@ impl Agent {
         self.client.request(method, url).query(&query)
     }
 
-    async fn exchange<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Trouble> {
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        request: RequestBuilder,
+    ) -> Result<T, Trouble> {
+        let span = if telemetry::sampled() {
+            tracing::info_span!(
+                "agent",
+                otel.name = format!("agent {name}"),
+                otel.kind = "client",
+                server.address = self.address()
+            )
+        } else {
+            Span::none()
+        };
+        let answer = Self::answer(request).instrument(span.clone()).await;
+        if let Err(Trouble::Away(why) | Trouble::Refused(why)) = &answer {
+            telemetry::fail(&span, &self.scrub(why));
+        }
+        answer
+    }
+
+    async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Trouble> {
         let away = |error| Trouble::Away(http::describe(&error));
         let mut reply = request.send().await.map_err(away)?;
         let mut body = Vec::new();

@@ -16,7 +16,7 @@ use crate::{
     Conductor,
     engine::{Outcome, RETRY, Wait},
     held::Held,
-    plan::{Command, Plan, Ramdisk},
+    plan::{Action, Command, Plan, Ramdisk},
 };
 
 /// Keeps a traceback from filling `last_error`.
@@ -108,14 +108,14 @@ pub async fn run(
         Err(trouble) => Err(trouble),
     };
 
-    let (flow, image) = (plan.flow(), plan.image.as_ref());
+    let (flow, mut image) = (plan.flow(), plan.image.as_mut());
     let ramdisk = plan.ramdisk.as_mut().ok_or_else(no_agent)?;
     let failure = match state {
         Ok(state) if state.command_status == "RUNNING" => {
             ramdisk.unreachable_since = None;
             ramdisk.running_command = Some(state.id.clone());
             let command = Some((agent, state.id));
-            return Ok(Outcome::Wait(Wait { overdue, heard_at, recheck: None, command }));
+            return Ok(Outcome::Wait(Wait { overdue, heard_at, command, ..Wait::default() }));
         }
         Ok(state) if state.command_status == "SUCCEEDED" => {
             requests::absorb(ramdisk, command, flow, state.command_result)?;
@@ -124,7 +124,17 @@ pub async fn run(
             return Ok(Outcome::DONE);
         }
         Err(Trouble::Away(why)) => return away(conductor, ramdisk, heard_at, &agent, &why),
-        Ok(state) => complaint(&state),
+        Ok(state) => match image.as_deref_mut().filter(|image| {
+            image.retries > 0 && state.command_error["type"] == "ImageDownloadError"
+        }) {
+            // The image server was away for longer than the agent tries.
+            Some(image) => {
+                image.retries -= 1;
+                (ramdisk.running_command, ramdisk.last_command) = (None, Some(state.id));
+                return Ok(Outcome::Done(vec![Action::Agent(command)]));
+            }
+            None => complaint(&state),
+        },
         Err(Trouble::Refused(why)) => why,
         Err(Trouble::NotFound) => format!("it has no command {name}"),
     };
@@ -158,7 +168,7 @@ fn away(
     if heard_at > Some(since + conductor.config.agent.command_timeout) {
         return Err(Error::hardware(overdue));
     }
-    Ok(Outcome::Wait(Wait { overdue, heard_at, recheck: Some(RETRY), command: None }))
+    Ok(Outcome::Wait(Wait { overdue, heard_at, recheck: Some(RETRY), ..Wait::default() }))
 }
 
 fn complaint(state: &CommandState) -> String {

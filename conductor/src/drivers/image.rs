@@ -108,7 +108,7 @@ pub async fn prepare(conductor: &Conductor, held: &mut Held) -> Result<Image> {
         source.probe(&conductor.web).await.map_err(|error| error.during("image_source"))?;
         let (hash_algorithm, hash) =
             (checksum.algorithm().name().to_owned(), checksum.hex().to_owned());
-        return Ok(Image { id, url: url.as_str().into(), hash_algorithm, hash });
+        return Ok(Image { id, url: url.as_str().into(), hash_algorithm, hash, retries: 0 });
     }
     let request = contract::ImageRequest {
         source: url.to_string(),
@@ -122,6 +122,7 @@ pub async fn prepare(conductor: &Conductor, held: &mut Held) -> Result<Image> {
         url: keep(held, Purpose::Image, artefact),
         hash_algorithm: "sha256".to_owned(),
         hash,
+        retries: 2,
     })
 }
 

@@ -9,12 +9,8 @@ use ferric_store::{Inventory, Page, PortFilter, Write};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Outcome, Wait};
-use crate::{
-    Conductor, agent,
-    held::Held,
-    plan::{Action, Plan},
-};
+use super::Outcome;
+use crate::{Conductor, agent, held::Held, plan::Plan};
 
 /// The key in `driver_internal_info` that the gateway matches an inventory's BMC address against.
 pub const BMC_ADDRESSES: &str = "lookup_bmc_addresses";
@@ -51,13 +47,9 @@ pub async fn await_inventory(
         Some(session) if session.agent.is_some() => {
             let why = "The agent started, but its inventory did not arrive or matched no node. \
                 Give the node a port with one of the server's MAC addresses.";
-            let boot = agent::fresh_boot(plan, why)?;
-            Ok(Outcome::Done([boot, vec![Action::AwaitInventory]].concat()))
+            agent::fresh_boot(plan, why)
         }
-        _ => {
-            let overdue = agent::silence(&conductor.config, held.node(), "No inventory arrived");
-            Ok(Outcome::Wait(Wait { overdue, ..Wait::default() }))
-        }
+        _ => agent::await_call(conductor, held.node(), plan, "No inventory arrived", None),
     }
 }
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use ferric_mesh::config::Config;
 use ferric_model::{
-    Error, Event, Fault, Object, PowerRequest, ProvisionState, Result, Sensitive, StepRequest, now,
+    Error, Event, Fault, Object, PowerRequest, ProvisionState, Result, Sensitive, StepRequest,
+    Timestamp, now,
 };
 use ferric_store::{Happening, Purpose, Write};
 
@@ -13,6 +14,7 @@ use crate::{
     Conductor,
     drivers::Driver,
     held::Held,
+    metrics,
     plan::{Action, Flow, Operation, Plan},
 };
 
@@ -42,6 +44,12 @@ pub fn begin(
         Operation::Deploy => [driver.deploy.prepare(config, Flow::Deploy), steps].concat(),
         Operation::TearDown => driver.deploy.tear_down(config),
     };
+    if node.settings.disable_power_off && actions.contains(&Action::power(PowerRequest::Off)) {
+        return Err(Error::invalid(format!(
+            "{} needs the server powered off, but the node has disable_power_off set.",
+            title(operation)
+        )));
+    }
     let mut plan =
         Plan::new(operation, held.open.request_id.clone(), held.tenure.lease.id.0, actions);
     plan.requested = requested;
@@ -71,6 +79,13 @@ pub fn timeout(config: &Config, operation: Operation) -> Option<Duration> {
             Some(options.power_state_change_timeout)
         }
     }
+}
+
+/// Until when an agent that called while this conductor was away may call again.
+pub fn grace(conductor: &Conductor, operation: Operation) -> Timestamp {
+    let period = conductor.config.api.ramdisk_heartbeat_timeout;
+    conductor.lease.recovered_at()
+        + timeout(&conductor.config, operation).map_or(period, |timeout| timeout.min(period))
 }
 
 fn title(operation: Operation) -> String {
@@ -134,6 +149,7 @@ fn wind_down(plan: &mut Plan, failure: String, power_off: bool) {
 /// Stops the operation for its user, now if its step can be interrupted and otherwise after the step.
 pub fn abort(held: &mut Held) -> Result<()> {
     held.accepts(Event::Abort)?;
+    held.tell(Happening::AbortRequested);
     let Some(mut plan) = held.plans.pop() else { return held.fire(Event::Abort) };
     if plan.current_step().is_some_and(|current| !current.step.abortable) {
         plan.abort_after_step = true;
@@ -160,8 +176,14 @@ pub fn finish(conductor: &Conductor, held: &mut Held, mut plan: Plan) -> Result<
     if let Some(failure) = &plan.failure {
         tracing::warn!(node = %held.node().uuid, request_id = plan.request_id, "{failure}");
         held.open.node.status.last_error = Some(failure.clone());
-        held.tell(Happening::Failed { error: failure.clone() });
+        held.tell(Happening::Failed {
+            error: failure.clone(),
+            during: held.circumstances(plan.operation),
+        });
     }
+    let name = plan.operation.name();
+    metrics::OPERATIONS.inc(&[name, if plan.failure.is_some() { "failure" } else { "success" }]);
+    metrics::OPERATION_DURATION.observe(&[name], (now() - plan.began).to_std().unwrap_or_default());
     if plan.is_power() {
         held.open.node.status.target_power_state = None;
         // The operation underneath may now have a whole boot to wait for.
@@ -188,6 +210,9 @@ pub fn finish(conductor: &Conductor, held: &mut Held, mut plan: Plan) -> Result<
         (_, Some(_)) if held.accepts(Event::Fail).is_err() => Ok(()),
         (_, Some(_)) => held.fire(Event::Fail),
         (Operation::ManualClean, None) => held.fire(Event::Manage),
+        (Operation::AutomatedClean, None) if held.node().settings.retired => {
+            held.fire(Event::Manage)
+        }
         (Operation::TearDown, None) => {
             held.fire(Event::Clean)?;
             begin(conductor, held, Operation::AutomatedClean, Vec::new()).or_else(|error| {

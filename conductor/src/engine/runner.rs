@@ -26,6 +26,10 @@ impl Runners {
         self.table().get(&node).is_some_and(|runner| !runner.is_closed())
     }
 
+    pub fn count(&self) -> i64 {
+        self.table().len().try_into().unwrap_or(i64::MAX)
+    }
+
     /// Ends the runner's entry, unless it has been nudged since it last looked at the node.
     fn retire(&self, node: Uuid, nudges: &mut mpsc::Receiver<()>) -> bool {
         let mut table = self.table();
@@ -36,6 +40,10 @@ impl Runners {
 impl Conductor {
     /// Commits a request's change and has the engine carry out its plan.
     pub(crate) async fn launch(self: &Arc<Self>, mut held: Held) -> Result<()> {
+        // A first copy of this request that commits after this look makes the save fail.
+        if self.store.has_served(&held.open.request_id).await? {
+            return Ok(());
+        }
         let planned = !held.plans.is_empty();
         // The lock passes to the runner, which saves it a write.
         held.save(planned).await?;
@@ -63,22 +71,26 @@ async fn run(conductor: Arc<Conductor>, node: Uuid, mut nudges: mpsc::Receiver<(
     // A blocking read keeps one of the agent's few threads until the command ends, even if we hang
     // up. So one read is made for a command, and it lasts through every other waking.
     let mut watch: Option<(String, BoxFuture<'static, ()>)> = None;
+    // Of two conductors that wait for one node, the one that was nudged last keeps it.
+    let mut nudged = true;
     while !conductor.stop.is_cancelled() {
-        let wait = match Box::pin(advance(&conductor, node)).await {
+        let wait = match Box::pin(advance(&conductor, node, nudged)).await {
             Ok(wait) => wait,
             Err(error) if error.class == ErrorClass::NotFound => None,
             Err(error) if error.class == ErrorClass::Stale => continue,
             Err(error) => {
                 tracing::warn!(%node, %error, "cannot advance the node; trying again");
-                Some(Wait { recheck: Some(RETRY), ..Wait::default() })
+                Some(Wait { recheck: Some(RETRY), displaced: true, ..Wait::default() })
             }
         };
         let Some(wait) = wait else {
             if conductor.runners.retire(node, &mut nudges) {
                 return;
             }
+            nudged = true;
             continue;
         };
+        nudged &= wait.displaced;
         if let Some((agent, id)) =
             wait.command.filter(|(_, id)| watch.as_ref().is_none_or(|(known, _)| known != id))
         {
@@ -87,7 +99,7 @@ async fn run(conductor: Arc<Conductor>, node: Uuid, mut nudges: mpsc::Receiver<(
         let recheck = wait.recheck;
         tokio::select! {
             () = conductor.stop.cancelled() => {}
-            _ = nudges.recv() => {}
+            _ = nudges.recv() => nudged = true,
             () = or_never(recheck.map(tokio::time::sleep)) => {}
             () = or_never(watch.as_mut().map(|(_, read)| read)) => watch = None,
         }

@@ -45,6 +45,7 @@ pub async fn power(
                     .map(|request| Action::Power { request, timeout })
                     .collect();
             }
+            held.tell(ferric_store::Happening::PowerRequested { request });
             conductor.launch(held).await
         })
         .await

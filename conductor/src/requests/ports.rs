@@ -13,6 +13,15 @@ use crate::Conductor;
 const REWIRABLE: &[State] =
     &[State::Enroll, State::Inspecting, State::InspectWait, State::Manageable];
 
+pub async fn create(
+    conductor: Arc<Conductor>,
+    caller: Caller,
+    port: Uuid,
+    settings: PortSettings,
+) -> Result<Port> {
+    conductor.store.create_port(port, settings, caller.request_id).await
+}
+
 pub async fn update(
     conductor: Arc<Conductor>,
     caller: Caller,

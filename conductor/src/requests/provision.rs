@@ -28,6 +28,7 @@ pub async fn act(
     {
         *configdrive = Some(Secret::new(image::check_config_drive(drive.into_exposed()).await?));
     }
+    admit(&conductor, &verb).await?;
     let (conductor, verb) = (&conductor, &verb);
     conductor
         .with_idle(node, &caller.request_id, |mut held| async move {
@@ -35,6 +36,28 @@ pub async fn act(
             conductor.launch(held).await
         })
         .await
+}
+
+/// Requests that arrive together may all pass, so the limit can be overshot by as many.
+async fn admit(conductor: &Conductor, verb: &Provision) -> Result<()> {
+    let options = &conductor.config.conductor;
+    let (states, option, limit): (&[_], _, _) = match verb {
+        Provision::Deploy { .. } => (
+            &[State::Deploying, State::DeployWait],
+            "max_concurrent_deploy",
+            options.max_concurrent_deploy,
+        ),
+        Provision::Clean { .. } | Provision::Undeploy => (
+            &[State::Deleting, State::Cleaning, State::CleanWait],
+            "max_concurrent_clean",
+            options.max_concurrent_clean,
+        ),
+        _ => return Ok(()),
+    };
+    if conductor.store.count_nodes(states).await? < limit.into() {
+        return Ok(());
+    }
+    Err(ErrorClass::Overloaded.error(format!("{limit} such operations are under way, which is all that [conductor] {option} allows. Try again later.")))
 }
 
 fn apply(conductor: &Conductor, held: &mut Held, verb: &Provision) -> Result<()> {

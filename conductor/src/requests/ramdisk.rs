@@ -13,12 +13,23 @@ use crate::{Conductor, agent};
 /// The longest callback URL, certificate or version.
 const MOST_BYTES: usize = 16 << 10;
 
+/// Wakes the node's runner. The agent sends no trace context, so its call is marked in the operation's
+/// trace.
+async fn pass_on(conductor: &Arc<Conductor>, node: Uuid, call: &str) {
+    conductor.nudge(node);
+    let open = conductor.store.open_node(node).await;
+    let plans = open.and_then(|open| crate::plan::decode(open.plans.as_ref())).unwrap_or_default();
+    if let Some(plan) = plans.last() {
+        plan.span(node, call).in_scope(|| tracing::info!("the {call} arrived"));
+    }
+}
+
 pub async fn issue_token(conductor: Arc<Conductor>, node: Uuid) -> Result<Option<Secret>> {
     let id = conductor.store.node(&node.into()).await?.id;
     let token = conductor.store.issue_token(id).await?;
     if token.is_some() {
         // The wait for the first heartbeat now has an earlier deadline.
-        conductor.nudge(node);
+        pass_on(&conductor, node, "agent's lookup").await;
     }
     Ok(token)
 }
@@ -60,7 +71,7 @@ pub async fn heartbeat(conductor: Arc<Conductor>, node: Uuid, heartbeat: Heartbe
         return Err(stranger());
     }
     if news {
-        conductor.nudge(node);
+        pass_on(&conductor, node, "agent's first heartbeat").await;
     }
     Ok(())
 }
@@ -81,6 +92,6 @@ pub async fn continue_inspection(
     if !expected || !store.record_report(found.id, &Inventory { inventory, plugin_data }).await? {
         return Err(ErrorClass::NotFound.error("No node is waiting for this inventory."));
     }
-    conductor.nudge(node);
+    pass_on(&conductor, node, "agent's inventory").await;
     Ok(())
 }

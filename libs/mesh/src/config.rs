@@ -29,16 +29,21 @@ sections! {
     agent_containers: AgentContainers,
     api: Api,
     conductor: Conductor,
+    consul: Consul,
     database: Database,
     deploy: Deploy,
     fake: Fake,
     image_server: ImageServer,
     inspector: Inspector,
+    json_rpc: JsonRpc,
     metrics: Metrics,
     metrics_statsd: MetricsStatsd,
+    monitoring: Monitoring,
     redfish: Redfish,
     secrets: Secrets,
     service_catalog: ServiceCatalog,
+    ssl: Ssl,
+    tracing: Tracing,
 }
 
 /// Where settings come from. From weakest to strongest: `defaults`, `files`, `dirs`, `environment`.
@@ -81,6 +86,13 @@ impl Config {
     /// Where the value that counts was written.
     pub fn place(&self, section: &str, option: &str) -> &Place {
         self.written.get(&Name::new(section, option)).unwrap_or(&Place::Default)
+    }
+
+    /// Where this process's API is, when nothing stands in front of it.
+    pub fn own_api_url(&self) -> String {
+        let api = &self.api;
+        let host = if api.host_ip.is_unspecified() { self.default.my_ip } else { api.host_ip };
+        format!("{}://{}", api.scheme(), std::net::SocketAddr::new(host, api.port))
     }
 
     fn resolve(settings: Settings) -> Result<Loaded, Mistakes> {

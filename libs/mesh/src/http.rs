@@ -9,7 +9,7 @@ use std::{error::Error as _, iter::successors, time::Duration};
 use ferric_model::Result;
 use url::{Position, Url};
 
-pub use server::serve;
+pub use server::{Listener, bind, serve};
 pub use trust::{Trust, crypto};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

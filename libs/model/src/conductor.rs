@@ -29,10 +29,12 @@ pub struct Conductor {
 }
 
 impl Conductor {
+    pub fn offers(&self, driver: &str, conductor_group: &str) -> bool {
+        self.conductor_group == conductor_group && self.hardware_types.contains_key(driver)
+    }
+
     pub fn serves(&self, driver: &str, conductor_group: &str) -> bool {
-        self.alive
-            && self.conductor_group == conductor_group
-            && self.hardware_types.contains_key(driver)
+        self.alive && self.offers(driver, conductor_group)
     }
 
     /// The conductor, of those that serve the driver and group, that looks after a node.

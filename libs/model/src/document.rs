@@ -28,6 +28,9 @@ static SECRET_ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r#"(?i)((?:{SECRET_WORDS})[0-9]*\s*=\s*)(?:(")[^"]*|(')[^']*|[^\s'"]+)"#))
 });
 
+/// The password in `https://user:password@host`.
+static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:)[^/\s]+@"));
+
 #[expect(clippy::expect_used, reason = "the patterns are constants")]
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
@@ -72,8 +75,9 @@ fn mask_value(value: &Value) -> Value {
     match value {
         Value::Object(object) => Value::Object(mask_object(object)),
         Value::Array(items) => items.iter().map(mask_value).collect(),
-        Value::String(text) if text.contains('=') => {
-            SECRET_ASSIGNMENT.replace_all(text, format!("${{1}}${{2}}${{3}}{MASK}")).into()
+        Value::String(text) if text.contains(['=', '@']) => {
+            let text = URL_PASSWORD.replace_all(text, format!("${{1}}{MASK}@"));
+            SECRET_ASSIGNMENT.replace_all(&text, format!("${{1}}${{2}}${{3}}{MASK}")).into()
         }
         other => other.clone(),
     }

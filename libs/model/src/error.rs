@@ -31,6 +31,8 @@ pub enum ErrorClass {
     Hardware,
     /// The database or another service cannot be used just now.
     Unavailable,
+    /// Too many such operations are under way. Another replica would say the same.
+    Overloaded,
     /// A fault of Ferric's own.
     Internal,
 }
@@ -43,7 +45,7 @@ impl ErrorClass {
             Self::NotFound => 404,
             Self::Conflict | Self::NodeLocked | Self::Stale => 409,
             Self::Internal => 500,
-            Self::Hardware | Self::Unavailable => 503,
+            Self::Hardware | Self::Overloaded | Self::Unavailable => 503,
         }
     }
 

@@ -15,7 +15,7 @@ use crate::{
     schema::artefacts,
 };
 
-const MANIFEST: &str = "artefacts.manifest_sealed";
+pub const MANIFEST: &str = "artefacts.manifest_sealed";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDateTime;
 use diesel::prelude::*;
-use ferric_model::{PowerState, ProvisionState, Result, Timestamp, now};
+use ferric_model::{PowerRequest, PowerState, ProvisionState, Result, Timestamp, now};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -33,11 +33,18 @@ pub enum Happening {
     StepStarted {
         step: String,
     },
+    PowerRequested {
+        request: PowerRequest,
+    },
+    AbortRequested,
     Failed {
         error: String,
+        during: Circumstances,
     },
     /// An operation went on after its conductor stopped.
-    Resumed,
+    Resumed {
+        during: Circumstances,
+    },
     PortCreated {
         port: Uuid,
     },
@@ -47,10 +54,25 @@ pub enum Happening {
     PortDeleted {
         port: Uuid,
     },
+    /// A kind that only a newer release knows.
+    #[serde(other)]
+    Unknown,
+}
+
+/// Where a node stood when something happened to its operation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Circumstances {
+    pub conductor: String,
+    pub operation: String,
+    pub state: ProvisionState,
+    pub target: Option<ProvisionState>,
+    /// When it entered that state.
+    pub since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodeEvent {
+    pub id: i64,
     pub at: Timestamp,
     pub request_id: String,
     pub happening: Happening,
@@ -75,17 +97,30 @@ impl Store {
                 events::table
                     .filter(events::node_uuid.eq(node.to_string()))
                     .order(events::id)
-                    .select((events::created_at, events::request_id, events::happening))
-                    .load::<(NaiveDateTime, String, String)>(db)?
+                    .select((events::id, events::created_at, events::request_id, events::happening))
+                    .load::<(i64, NaiveDateTime, String, String)>(db)?
                     .into_iter()
-                    .map(|(at, request_id, happening)| {
+                    .map(|(id, at, request_id, happening)| {
                         Ok(NodeEvent {
+                            id,
                             at: at.and_utc(),
                             request_id,
                             happening: from_json(&happening)?,
                         })
                     })
                     .collect()
+            })
+            .await
+    }
+
+    /// Whether a change has been committed for this request.
+    pub async fn has_served(&self, request_id: &str) -> Result<bool> {
+        let request_id = request_id.to_owned();
+        self.database
+            .read(move |db| {
+                let own =
+                    events::table.filter(events::request_id.eq(&request_id)).select(events::id);
+                Ok(!request_id.is_empty() && own.first::<i64>(db).optional()?.is_some())
             })
             .await
     }

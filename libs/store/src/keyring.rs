@@ -6,14 +6,15 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{DirBuilder, File},
-    io::{self, Write},
-    os::unix::fs::DirBuilderExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use diesel::prelude::*;
+use diesel::{
+    prelude::*,
+    result::{DatabaseErrorKind, Error as QueryError},
+};
+use ferric_mesh::keys::write_private;
 use ferric_model::{Error, Result, Secret};
 use ring::{aead, hkdf};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -22,67 +23,120 @@ use crate::{connection::Db, database::Outcome, schema::canaries};
 
 const FILE_NAME: &str = "data-keyring.json";
 const FORMAT: u8 = 1;
+/// The format, the key's number and the salt.
+pub const HEADER: usize = 29;
 const CANARY: Place = Place("canaries.sealed", "1");
 
 /// A column and the key of a row.
 #[derive(Clone, Copy)]
 pub struct Place<'a>(pub &'static str, pub &'a str);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Keyring {
-    /// The key that seals. Any of them opens.
-    active: u32,
-    /// In base64.
+    /// In base64. Any of them opens.
     keys: BTreeMap<u32, Secret>,
+    /// The key that seals. The database says which: it is the one that sealed the canary.
+    #[serde(skip)]
+    pub active: u32,
+    #[serde(skip)]
+    pub path: PathBuf,
 }
 
-/// Loads the keyring and shows that it is this database's, or gives a new database its keyring.
+pub fn canary(db: &mut Db) -> Outcome<Option<Vec<u8>>> {
+    Ok(canaries::table.select(canaries::sealed).first::<Vec<u8>>(db).optional()?)
+}
+
+pub fn key_number(sealed: &[u8]) -> Option<u32> {
+    sealed.get(1..)?.first_chunk().copied().map(u32::from_be_bytes)
+}
+
+/// Makes a keyring file unless there is one. Returns whether it did.
+pub fn create(key_dir: &Path) -> Result<bool> {
+    let mut keyring = Keyring { path: key_dir.join(FILE_NAME), ..Keyring::default() };
+    if keyring.path.exists() { Ok(false) } else { keyring.add_spare().map(|()| true) }
+}
+
+/// Loads the keyring, after giving a new database one.
 pub fn prove(db: &mut Db, key_dir: &Path) -> Outcome<Keyring> {
     let path = key_dir.join(FILE_NAME);
-    let mistake =
-        |cause: &str| Error::invalid(format!("The data keyring {} {cause}.", path.display()));
-    let canary: Option<Vec<u8>> = canaries::table.select(canaries::sealed).first(db).optional()?;
-    if canary.is_none() && !path.exists() {
-        create(key_dir, &path).map_err(|cause| mistake(&format!("cannot be written: {cause}")))?;
+    if canary(db)?.is_none() {
+        create(key_dir)?;
+        let sealed = read(&path)?.with_newest_active().seal(CANARY, b"")?;
+        let row = (canaries::id.eq(1), canaries::sealed.eq(sealed));
+        match diesel::insert_into(canaries::table).values(row).execute(db) {
+            // A replica that started at the same moment was first.
+            Ok(_) | Err(QueryError::DatabaseError(DatabaseErrorKind::UniqueViolation, _)) => {}
+            Err(cause) => return Err(cause.into()),
+        }
     }
-    let restore =
-        "Restore the keyring that this database was made with, or correct [secrets] key_dir";
-    let text = std::fs::read(&path)
-        .map_err(|cause| mistake(&format!("cannot be read: {cause}. {restore}")))?;
-    let keyring: Keyring =
-        serde_json::from_slice(&text).map_err(|_| mistake(&format!("is damaged. {restore}")))?;
-    if let Some(sealed) = canary {
-        keyring
-            .open(CANARY, sealed)
-            .map_err(|_| mistake(&format!("does not open this database. {restore}")))?;
-    } else {
-        let row = (canaries::id.eq(1), canaries::sealed.eq(keyring.seal(CANARY, b"")?));
-        diesel::insert_into(canaries::table).values(row).execute(db)?;
-    }
+    load(db, &path)
+}
+
+/// Reads the keyring, and shows that it is this database's.
+pub fn load(db: &mut Db, path: &Path) -> Outcome<Keyring> {
+    let sealed = canary(db)?.unwrap_or_default();
+    let keyring = Keyring { active: key_number(&sealed).unwrap_or_default(), ..read(path)? };
+    keyring.open(CANARY, sealed).map_err(|_| mistake(path, "does not open this database"))?;
     Ok(keyring)
 }
 
-/// The file appears whole or not at all, and is on disk before anything is sealed with it.
-fn create(key_dir: &Path, path: &Path) -> io::Result<()> {
-    let key = Secret::new(BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
-    let keyring = Keyring { active: 1, keys: [(1, key)].into() };
-    DirBuilder::new().recursive(true).mode(0o700).create(key_dir)?;
-    let mut file = tempfile::NamedTempFile::new_in(key_dir)?;
-    file.write_all(&serde_json::to_vec_pretty(&keyring)?)?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
-    File::open(key_dir)?.sync_all()
+fn read(path: &Path) -> Result<Keyring> {
+    let text =
+        std::fs::read(path).map_err(|cause| mistake(path, &format!("cannot be read: {cause}")))?;
+    let keyring = serde_json::from_slice(&text).map_err(|_| mistake(path, "is damaged"))?;
+    Ok(Keyring { path: path.to_owned(), ..keyring })
+}
+
+fn mistake(path: &Path, cause: &str) -> Error {
+    Error::invalid(format!(
+        "The data keyring {} {cause}. Put this database's newest keyring there, or correct [secrets] key_dir.",
+        path.display()
+    ))
 }
 
 impl Keyring {
+    fn newest(&self) -> u32 {
+        self.keys.keys().next_back().copied().unwrap_or_default()
+    }
+
+    /// Tells keyrings apart whose newest keys have the same number.
+    pub fn newest_fingerprint(&self) -> String {
+        let key = self.keys.get(&self.newest()).map(|key| key.expose().as_bytes());
+        hex::encode(ring::digest::digest(&ring::digest::SHA256, key.unwrap_or_default()))
+    }
+
+    #[must_use]
+    pub fn with_newest_active(self) -> Self {
+        Self { active: self.newest(), ..self }
+    }
+
+    /// Sees to it that the file has a key that is newer than the active one.
+    pub fn add_spare(&mut self) -> Result<()> {
+        if self.newest() > self.active {
+            return Ok(());
+        }
+        let key = Secret::new(BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
+        self.keys.insert(self.active.saturating_add(1), key);
+        let text = serde_json::to_string_pretty(self).map_err(Error::internal)?;
+        // The first key must never replace one that a neighbouring process has just made.
+        write_private(&self.path, &text, self.active > 0)
+    }
+
+    pub fn seal_canary(&self, db: &mut Db) -> Outcome<()> {
+        diesel::update(canaries::table)
+            .set(canaries::sealed.eq(self.seal(CANARY, b"")?))
+            .execute(db)?;
+        Ok(())
+    }
+
     pub fn seal(&self, place: Place, clear: &[u8]) -> Result<Vec<u8>> {
         let salt: [u8; 24] = rand::random();
         let mut sealed = [&[FORMAT][..], &self.active.to_be_bytes(), &salt, clear].concat();
-        let body = sealed.len() - clear.len();
+
         let tag = self
             .derive(self.active, &salt, place)
             .and_then(|key| {
-                key.seal_in_place_separate_tag(nonce(), aead::Aad::empty(), &mut sealed[body..])
+                key.seal_in_place_separate_tag(nonce(), aead::Aad::empty(), &mut sealed[HEADER..])
                     .ok()
             })
             .ok_or_else(|| Error::internal("The data keyring lacks its active key."))?;

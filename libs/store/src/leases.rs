@@ -135,7 +135,17 @@ impl Store {
             .write(move |db| {
                 let unrenewed = leases::beat.le(beat.unwrap_or(i64::MAX));
                 let row = leases::table.find(lease.0.to_string()).filter(unrenewed);
+                let last = leases::table
+                    .find(lease.0.to_string())
+                    .select((leases::hostname, leases::renewed_at));
+                let last = last.get_result::<(String, NaiveDateTime)>(db).optional()?;
                 let revoked = diesel::delete(row).execute(db)? == 1;
+                if let Some((hostname, renewed_at)) = last.filter(|_| revoked) {
+                    let conductor = conductors::table.find(hostname);
+                    diesel::update(conductor)
+                        .set(conductors::updated_at.eq(renewed_at))
+                        .execute(db)?;
+                }
                 break_locks(db)?;
                 Ok(revoked)
             })

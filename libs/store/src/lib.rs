@@ -19,28 +19,36 @@ mod node_row;
 mod nodes;
 mod open_node;
 mod ports;
+mod rotation;
 mod schema;
 mod sessions;
+mod spans;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::Path,
+    sync::{Arc, PoisonError, RwLock},
+};
 
 pub use artefacts::{Artefact, Purpose};
 use database::Database;
-pub use events::{Happening, NodeEvent};
+pub use events::{Circumstances, Happening, NodeEvent};
 use ferric_model::{Error, Result, Secret};
 pub use inventories::Inventory;
 use keyring::Keyring;
+pub use keyring::create as create_keyring;
 pub use leases::{Lease, LeaseId, LeaseSeen};
 pub use listing::{NodeFilter, Page, PortFilter};
 pub use nodes::BusyNode;
 pub use open_node::{OpenNode, Write};
+pub use rotation::Rotated;
 pub use sessions::{AgentContact, BootSession};
 
 /// A handle on the database. Clones share their connections.
 #[derive(Clone)]
 pub struct Store {
     database: Arc<Database>,
-    keyring: Option<Arc<Keyring>>,
+    /// Replaced when the key is rotated.
+    keyring: Arc<RwLock<Option<Arc<Keyring>>>>,
 }
 
 /// Refuses a URL that [`Store::open`] could not use, without connecting.
@@ -53,7 +61,7 @@ impl Store {
     pub async fn open(url: &Secret, connections: u32) -> Result<Self> {
         let database = Arc::new(Database::connect(url.expose().parse()?, connections)?);
         database.read(migrations::upgrade).await?;
-        Ok(Self { database, keyring: None })
+        Ok(Self { database, keyring: Arc::default() })
     }
 
     /// A handle that can seal and open secrets. The keyring is made only for a database that has
@@ -61,12 +69,17 @@ impl Store {
     pub async fn with_keyring(self, key_dir: &Path) -> Result<Self> {
         let key_dir = key_dir.to_owned();
         let keyring = self.database.write(move |db| keyring::prove(db, &key_dir)).await?;
-        Ok(Self { keyring: Some(Arc::new(keyring)), ..self })
+        Ok(Self { keyring: Arc::new(Some(Arc::new(keyring)).into()), ..self })
     }
 
     /// A handle with one connection of its own, which a crowded pool cannot hold up.
     pub fn dedicated(&self) -> Self {
         Self { database: Arc::new(self.database.dedicated()), keyring: self.keyring.clone() }
+    }
+
+    /// Fails if the database does not answer.
+    pub async fn ping(&self) -> Result<()> {
+        self.database.read(|db| keyring::canary(db).map(drop)).await
     }
 
     /// Whether no other process can have this database open.
@@ -75,6 +88,7 @@ impl Store {
     }
 
     fn keyring(&self) -> Result<Arc<Keyring>> {
-        self.keyring.clone().ok_or_else(|| Error::internal("This service has no data keyring."))
+        let keyring = self.keyring.read().unwrap_or_else(PoisonError::into_inner).clone();
+        keyring.ok_or_else(|| Error::internal("This service has no data keyring."))
     }
 }

@@ -1,7 +1,9 @@
 //! Creating and finding nodes.
 
 use diesel::prelude::*;
-use ferric_model::{Error, ErrorClass, Ident, MacAddress, NewNode, Node, NodeStatus, Result, now};
+use ferric_model::{
+    Error, ErrorClass, Ident, MacAddress, NewNode, Node, NodeStatus, ProvisionState, Result, now,
+};
 use uuid::Uuid;
 
 use crate::{
@@ -83,6 +85,14 @@ impl Store {
                 let rows = nodes::table.filter(nodes::uuid.eq_any(owners));
                 Ok(each(rows.select(NodeRow::as_select()).load(db)?)?)
             })
+            .await
+    }
+
+    pub async fn count_nodes(&self, states: &[ProvisionState]) -> Result<i64> {
+        let states: Vec<String> = states.iter().map(ToString::to_string).collect();
+        let matching = nodes::provision_state.eq_any(states);
+        self.database
+            .read(|db| Ok(nodes::table.filter(matching).count().get_result::<i64>(db)?))
             .await
     }
 

@@ -22,7 +22,7 @@ use crate::{
     sessions,
 };
 
-const PLANS: &str = "nodes.plans_sealed";
+pub const PLANS: &str = "nodes.plans_sealed";
 
 /// A node with its secrets in clear. Change it in memory, then [`Store::save`] it.
 pub struct OpenNode {

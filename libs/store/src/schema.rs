@@ -146,4 +146,14 @@ diesel::table! {
     }
 }
 
+diesel::table! {
+    key_holders (id) {
+        id -> Text,
+        name -> Text,
+        newest_key -> Text,
+        active_key -> BigInt,
+        seen_at -> Timestamp,
+    }
+}
+
 diesel::allow_tables_to_appear_in_same_query!(leases, nodes, ports);

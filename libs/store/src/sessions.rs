@@ -17,8 +17,8 @@ use crate::{
     schema::boot_sessions as sessions,
 };
 
-const TOKEN: &str = "boot_sessions.token_sealed";
-const REPORT: &str = "boot_sessions.report_sealed";
+pub const TOKEN: &str = "boot_sessions.token_sealed";
+pub const REPORT: &str = "boot_sessions.report_sealed";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BootSession {

@@ -7,8 +7,11 @@ mod deploy;
 mod drivers;
 mod general;
 mod inspector;
+mod mesh;
 mod storage;
+mod telemetry;
 
 pub use self::{
-    agent::*, api::*, conductor::*, deploy::*, drivers::*, general::*, inspector::*, storage::*,
+    agent::*, api::*, conductor::*, deploy::*, drivers::*, general::*, inspector::*, mesh::*,
+    storage::*, telemetry::*,
 };

@@ -1,20 +1,31 @@
 //! The HTTP server loop.
 
-use std::{net::SocketAddr, pin::pin, time::Duration};
+use std::{error::Error, io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use axum::{Router, extract::ConnectInfo, http::Request};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::{
+    body::Incoming,
+    server::conn::{http1, http2},
+    service::service_fn,
+};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::graceful::GracefulConnection,
+};
+use rustls::{ServerConfig, pki_types::DnsName, server::ParsedCertificate};
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream},
     task::JoinSet,
     time::{sleep, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio_util::{either::Either, sync::CancellationToken};
 use tower::ServiceExt;
 
 /// How long a connection may take to send a request's head, counting the time that it sits idle.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long requests in flight may take to finish once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(10);
@@ -22,10 +33,64 @@ const GRACE: Duration = Duration::from_secs(10);
 /// Accepting fails when descriptors run out, and would fail again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// Room for a whole hall of agents that call at once.
+const BACKLOG: u32 = 4096;
+
+/// One HTTP/2 connection carries all of a peer's calls.
+const MOST_STREAMS: u32 = 4096;
+
+/// A socket, and the TLS that is spoken on it.
+pub struct Listener {
+    socket: Either<TcpListener, UnixListener>,
+    tls: Option<Tls>,
+}
+
+#[derive(Clone)]
+struct Tls {
+    acceptor: TlsAcceptor,
+    /// The name that a client's certificate must carry.
+    peer_name: Option<DnsName<'static>>,
+}
+
+impl From<TcpListener> for Listener {
+    fn from(socket: TcpListener) -> Self {
+        Self { socket: Either::Left(socket), tls: None }
+    }
+}
+
+impl From<UnixListener> for Listener {
+    fn from(socket: UnixListener) -> Self {
+        Self { socket: Either::Right(socket), tls: None }
+    }
+}
+
+impl Listener {
+    /// HTTP/2 is served to clients that choose it from the configuration's ALPN list.
+    #[must_use]
+    pub fn with_tls(self, config: ServerConfig, peer_name: Option<DnsName<'static>>) -> Self {
+        Self { tls: Some(Tls { acceptor: Arc::new(config).into(), peer_name }), ..self }
+    }
+}
+
+/// Listens on an address that a process may have left a moment ago. `options` says where it is set.
+pub fn bind(address: SocketAddr, options: &str) -> ferric_model::Result<TcpListener> {
+    let attempt = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    attempt().map_err(|cause| {
+        ferric_model::Error::invalid(format!("Cannot listen on {address}: {cause}. See {options}."))
+    })
+}
+
 /// Serves until `stop` is cancelled and the requests in flight have finished.
 ///
-/// Handlers can extract `ConnectInfo<SocketAddr>`. Dropping the future closes every connection.
-pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToken) {
+/// Over TCP, handlers can extract `ConnectInfo<SocketAddr>`. Dropping the future closes every
+/// connection.
+pub async fn serve(listener: impl Into<Listener>, router: Router, stop: CancellationToken) {
+    let Listener { socket, tls } = listener.into();
     // Turns handlers into services now, which would otherwise be done for every request.
     let router: Router = router.with_state(());
     let mut connections = JoinSet::new();
@@ -33,9 +98,14 @@ pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToke
         tokio::select! {
             () = stop.cancelled() => break,
             Some(_) = connections.join_next() => {}
-            accepted = listener.accept() => match accepted {
+            accepted = accept(&socket) => match accepted {
                 Ok((stream, peer)) => {
-                    connections.spawn(converse(stream, peer, router.clone(), stop.child_token()));
+                    let talk = converse(stream, peer, tls.clone(), router.clone(), stop.child_token());
+                    connections.spawn(async move {
+                        if let Err(error) = talk.await {
+                            tracing::debug!(?peer, "A connection ended early: {error}");
+                        }
+                    });
                 }
                 Err(error) => {
                     tracing::warn!("Cannot accept a connection: {error}");
@@ -44,36 +114,91 @@ pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToke
             },
         }
     }
-    drop(listener);
+    drop(socket);
     let drained = async { while connections.join_next().await.is_some() {} };
     if timeout(GRACE, drained).await.is_err() {
         tracing::warn!("Closing {} connections with unfinished requests", connections.len());
     }
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, stop: CancellationToken) {
-    if let Err(error) = stream.set_nodelay(true) {
-        tracing::debug!(%peer, "Cannot set TCP_NODELAY: {error}");
+type Stream = Either<TcpStream, UnixStream>;
+type Failure = Box<dyn Error + Send + Sync>;
+
+async fn accept(
+    socket: &Either<TcpListener, UnixListener>,
+) -> io::Result<(Stream, Option<SocketAddr>)> {
+    match socket {
+        Either::Left(socket) => {
+            let (stream, peer) = socket.accept().await?;
+            // It fails only on a connection that has already ended.
+            stream.set_nodelay(true).ok();
+            Ok((Either::Left(stream), Some(peer)))
+        }
+        Either::Right(socket) => Ok((Either::Right(socket.accept().await?.0), None)),
     }
+}
+
+impl Tls {
+    /// The secured stream, and whether it speaks HTTP/2.
+    async fn secure(&self, stream: Stream) -> Result<(TlsStream<Stream>, bool), Failure> {
+        let stream = timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream)).await??;
+        let session = stream.get_ref().1;
+        if let Some(name) = &self.peer_name {
+            let leaf =
+                session.peer_certificates().and_then(<[_]>::first).ok_or("no certificate")?;
+            rustls::client::verify_server_name(
+                &ParsedCertificate::try_from(leaf)?,
+                &name.clone().into(),
+            )?;
+        }
+        let multiplexed = session.alpn_protocol() == Some(b"h2");
+        Ok((stream, multiplexed))
+    }
+}
+
+async fn converse(
+    stream: Stream,
+    peer: Option<SocketAddr>,
+    tls: Option<Tls>,
+    router: Router,
+    stop: CancellationToken,
+) -> Result<(), Failure> {
+    let (stream, multiplexed) = match tls {
+        Some(tls) => {
+            let (stream, multiplexed) = tls.secure(stream).await?;
+            (Either::Left(Box::new(stream)), multiplexed)
+        }
+        None => (Either::Right(stream), false),
+    };
     let service = service_fn(move |mut request: Request<Incoming>| {
-        request.extensions_mut().insert(ConnectInfo(peer));
+        if let Some(peer) = peer {
+            request.extensions_mut().insert(ConnectInfo(peer));
+        }
         router.clone().oneshot(request)
     });
-    let mut connection = pin!(
-        http1::Builder::new()
+    let stream = TokioIo::new(stream);
+    if multiplexed {
+        let mut builder = http2::Builder::new(TokioExecutor::new());
+        builder
             .timer(TokioTimer::new())
-            .header_read_timeout(HEAD_TIMEOUT)
-            .serve_connection(TokioIo::new(stream), service)
-            .with_upgrades()
-    );
-    let ended = match stop.run_until_cancelled(connection.as_mut()).await {
-        Some(ended) => ended,
-        None => {
-            connection.as_mut().graceful_shutdown();
-            connection.await
-        }
-    };
-    if let Err(error) = ended {
-        tracing::debug!(%peer, "A connection ended early: {error}");
+            .max_concurrent_streams(MOST_STREAMS)
+            .keep_alive_interval(HEAD_TIMEOUT);
+        Ok(until_stopped(builder.serve_connection(stream, service), stop).await?)
+    } else {
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+        Ok(until_stopped(builder.serve_connection(stream, service), stop).await?)
     }
+}
+
+async fn until_stopped<C: GracefulConnection>(
+    connection: C,
+    stop: CancellationToken,
+) -> Result<(), C::Error> {
+    let mut connection = pin!(connection);
+    if let Some(ended) = stop.run_until_cancelled(connection.as_mut()).await {
+        return ended;
+    }
+    connection.as_mut().graceful_shutdown();
+    connection.await
 }

@@ -10,6 +10,7 @@ fn secrets_are_masked_wherever_they_sit() {
         "Redfish_Password": 1234,
         "configdrive": {"user_data": "private"},
         "image_url": "https://images.example/a?signature=private",
+        "image_source": "https://bob:private@images.example:8443/a@1",
         "nested": [{"api_token": "private"}],
         "kernel_append_params": "quiet rootpassword=private sslkey=\"private too\" ro",
     }))
@@ -21,6 +22,7 @@ fn secrets_are_masked_wherever_they_sit() {
             "Redfish_Password": "******",
             "configdrive": "******",
             "image_url": "******",
+            "image_source": "https://bob:******@images.example:8443/a@1",
             "nested": [{"api_token": "******"}],
             "kernel_append_params": "quiet rootpassword=****** sslkey=\"******\" ro",
         })

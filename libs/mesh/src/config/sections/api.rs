@@ -1,17 +1,29 @@
 //! `[api]` and `[service_catalog]`.
 
-use std::{net::IpAddr, time::Duration};
+use std::{net::IpAddr, path::PathBuf, time::Duration};
 
 use url::Url;
 
-use crate::config::value::positive;
+use crate::config::value::{positive, require};
 
 section! {
     Api = "api" {
         /// The address that the API listens on.
-        host_ip: IpAddr = "127.0.0.1", ironic "0.0.0.0";
+        host_ip: IpAddr = "$my_ip", ironic "0.0.0.0";
         /// The port that the API listens on.
         port: u16 = "6385";
+        /// A Unix socket to listen on instead of the address and port.
+        unix_socket: Option<PathBuf>;
+        /// Its permissions, in octal. Unset: as the umask leaves them.
+        unix_socket_mode: Option<String>, check |mode: &Option<String>| octal(mode.as_deref());
+        /// Whether to serve TLS.
+        enable_ssl_api: bool = "false";
+        /// Its certificate chain, in PEM. Unset: the one in `[ssl]`.
+        cert_file: Option<PathBuf>;
+        /// The certificate's private key.
+        key_file: Option<PathBuf>;
+        /// The oldest TLS that clients may use.
+        server_tls_minimum_version: super::TlsVersion = "1.3";
         /// The most items in one page of a list.
         max_limit: usize = "1000", check positive;
         /// The base of the links in replies, for an API behind a proxy. Unset: the request's host.
@@ -30,4 +42,34 @@ section! {
         /// The API's URL as agents reach it.
         endpoint_override: Option<Url>;
     }
+}
+
+section! {
+    Ssl = "ssl" {
+        /// The API's certificate chain, if `[api]` has none.
+        cert_file: Option<PathBuf>;
+        /// Its private key.
+        key_file: Option<PathBuf>;
+    }
+}
+
+impl Api {
+    pub fn scheme(&self) -> &'static str {
+        if self.enable_ssl_api { "https" } else { "http" }
+    }
+
+    pub fn socket_mode(&self) -> Option<u32> {
+        self.unix_socket_mode.as_deref().and_then(mode_bits)
+    }
+}
+
+fn mode_bits(text: &str) -> Option<u32> {
+    u32::from_str_radix(text.trim_start_matches("0o"), 8).ok().filter(|bits| *bits <= 0o777)
+}
+
+fn octal(mode: Option<&str>) -> Result<(), String> {
+    require(
+        mode.is_none_or(|mode| mode_bits(mode).is_some()),
+        "must be permissions in octal, as in 0660",
+    )
 }

@@ -60,6 +60,10 @@ section! {
         clean_step_priority_override: Vec<(String, u32)>, check |steps: &Vec<_>| step_names(steps);
         /// Power a node off when its cleaning fails. That can ruin a firmware update.
         poweroff_in_cleanfail: bool = "false";
+        /// While this many nodes are being cleaned or torn down, requests to undeploy or clean get 503. It limits what a runaway script can wipe.
+        max_concurrent_clean: u32 = "50", check positive;
+        /// While this many nodes are being deployed, requests to deploy get 503.
+        max_concurrent_deploy: u32 = "250", check positive;
         /// The directories that `file://` images may come from. Empty: none.
         file_url_allowed_paths: Vec<PathBuf> = "/var/lib/ironic",
             check |paths: &Vec<_>| plain_absolute(paths);

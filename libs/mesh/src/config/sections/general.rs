@@ -20,6 +20,10 @@ section! {
         log_file: Option<PathBuf>;
         /// The directory of the log file, which is `ferric.log` unless `log_file` is set.
         log_dir: Option<PathBuf>;
+        /// Whether each log line is a JSON object.
+        use_json: bool = "false";
+        /// How long a service that is told to stop goes on serving while it reports itself unready, so that load balancers stop sending to it. Standalone does so only if this is set.
+        drain_time: Duration = "2";
         /// The name that this conductor is known by.
         host: String = "<host name>", ironic "<fully qualified host name>", check not_empty;
         /// The address at which servers and their BMCs reach this machine.

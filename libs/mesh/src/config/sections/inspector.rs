@@ -5,6 +5,12 @@ choices!(KeepPorts { All = "all", Present = "present", Added = "added" });
 
 section! {
     Inspector = "inspector" {
+        /// The address that an inspector listens on for conductors.
+        host_ip: std::net::IpAddr = "$my_ip";
+        /// Its port.
+        grpc_port: u16 = "5050";
+        /// Where conductors find inspectors that Consul does not list, as `HOST:PORT`. Unset: this file's `host_ip` and `grpc_port`.
+        addresses: Vec<String>;
         /// Power a node off after inspecting it.
         power_off: bool = "true";
         /// More kernel arguments for the ramdisk during inspection.

@@ -141,5 +141,14 @@ CREATE TABLE IF NOT EXISTS events (
     request_id VARCHAR(255) NOT NULL,
     happening LONGTEXT NOT NULL,
     KEY node_uuid (node_uuid),
-    KEY created_at (created_at)
+    KEY created_at (created_at),
+    KEY request_id (request_id)
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS key_holders (
+    id CHAR(36) PRIMARY KEY,
+    name LONGTEXT NOT NULL,
+    newest_key CHAR(64) NOT NULL,
+    active_key BIGINT NOT NULL,
+    seen_at DATETIME(6) NOT NULL
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;

@@ -141,3 +141,12 @@ CREATE TABLE events (
 ) STRICT;
 CREATE INDEX events_node_uuid ON events (node_uuid);
 CREATE INDEX events_created_at ON events (created_at);
+CREATE INDEX events_request_id ON events (request_id);
+
+CREATE TABLE key_holders (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    newest_key TEXT NOT NULL,
+    active_key INTEGER NOT NULL,
+    seen_at TEXT NOT NULL
+) STRICT;
