@@ -31,13 +31,8 @@ use tracing_subscriber::{
 
 use crate::{config::Config, telemetry};
 
-/// Starts logging for the whole process. A second call fails.
-pub fn init(config: &Config) -> Result<()> {
-    telemetry::init(config, "ferric").map(drop)
-}
-
 /// The fields of a span that every line within it repeats.
-const INHERITED: [&str; 4] = ["node", "operation", "step", "request_id"];
+const INHERITED: [&str; 3] = ["node", "step", "request_id"];
 
 pub(crate) fn levels(config: &Config) -> Targets {
     // Below WARN, other crates log whole URLs and RPC parameters, which carry secrets.

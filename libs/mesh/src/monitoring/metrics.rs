@@ -53,7 +53,7 @@ struct Metric<M> {
     series: AtomicUsize,
 }
 
-impl<M: EncodeMetric + TypedMetric + fmt::Debug + Send + Sync + 'static> Metric<M> {
+impl<M: EncodeMetric + TypedMetric + Clone + fmt::Debug + Send + Sync + 'static> Metric<M> {
     const fn new(
         name: &'static str,
         help: &'static str,
@@ -66,9 +66,15 @@ impl<M: EncodeMetric + TypedMetric + fmt::Debug + Send + Sync + 'static> Metric<
     fn update<T>(&self, values: &[&str], change: impl FnOnce(&M) -> T) {
         debug_assert_eq!(values.len(), self.labels.len(), "{}", self.name);
         let family = self.family.get_or_init(|| {
-            let family = Family::new_with_constructor(self.make);
+            let family: Family<Labels, M> = Family::new_with_constructor(self.make);
             // The library appends `_total` to the name of a counter.
-            registry().register(self.name.trim_end_matches("_total"), self.help, family.clone());
+            let name = self.name.trim_end_matches("_total");
+            if self.labels.is_empty() {
+                // A family would print as `name{}`.
+                registry().register(name, self.help, family.get_or_create(&Vec::new()).clone());
+            } else {
+                registry().register(name, self.help, family.clone());
+            }
             family
         });
         let mut labels: Labels =

@@ -6,18 +6,18 @@ use axum::Router;
 use ferric_mesh::{
     config::Config,
     http::{self, Trust},
-    logging, shutdown,
+    shutdown, telemetry,
 };
 
 use crate::{server::start, tls::Peer};
 
 /// Runs the current test again in a child with only these variables. True in the child.
-fn in_own_process(variables: &[(&str, &str)]) -> bool {
+pub fn in_own_process(variables: &[(&str, &str)]) -> bool {
     if env::var_os("FERRIC_TEST_CHILD").is_some() {
         return true;
     }
     let child = Command::new(env::current_exe().unwrap())
-        .args(["--exact", thread::current().name().unwrap()])
+        .args(["--include-ignored", "--exact", thread::current().name().unwrap()])
         .env_clear()
         .env("FERRIC_TEST_CHILD", "1")
         .envs(variables.iter().copied())
@@ -36,9 +36,9 @@ fn debug_logging_covers_only_ferrics_own_crates() {
     let dir = tempfile::tempdir().unwrap();
     let mut config = Config::from_text("[DEFAULT]\ndebug = true\nlog_file = a.log").unwrap();
     config.default.log_dir = Some(dir.path().join("missing"));
-    assert!(logging::init(&config).unwrap_err().message.contains("missing/a.log"));
+    assert!(telemetry::init(&config, "ferric").unwrap_err().message.contains("missing/a.log"));
     config.default.log_dir = Some(dir.path().into());
-    logging::init(&config).unwrap();
+    let _telemetry = telemetry::init(&config, "ferric").unwrap();
     tracing::debug!(target: "ferric_conductor::plan", "ours");
     tracing::info!(target: "jsonrpsee", "parameters");
     tracing::warn!(target: "hyper", "trouble");
