@@ -22,13 +22,16 @@ use ferric_image::{
     checksum::sha256,
     iso::Extent,
 };
+use ferric_mesh::telemetry;
 use ferric_model::{Error, ErrorClass, Result, Secret};
 use ferric_store::Store;
 use futures_util::{Stream, future::try_join_all, stream};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use crate::{
     manifest::{Input, Kind, Manifest},
+    observed::{self, Transfer},
     pending::Pending,
     range::{self, Wanted},
 };
@@ -63,6 +66,7 @@ async fn answer(
     method: Method,
     headers: HeaderMap,
 ) -> Response {
+    telemetry::name_route("/artefacts/{name}");
     downloads.respond(&name, &method, &headers).await.unwrap_or_else(|error| {
         tracing::warn!(%error, "cannot serve an artefact");
         let text = "Not available just now. The image server's log has the cause.\n";
@@ -100,10 +104,13 @@ impl Downloads {
             .header(CONTENT_LENGTH, range.end - range.start);
 
         // Every file is opened, even for HEAD: once a status is sent, it cannot be taken back.
-        let extents = self.open(manifest.extents).await?;
-        let body = match *method {
-            Method::HEAD => Body::empty(),
-            _ => Body::from_stream(chunks(extents.into(), range)),
+        let body = if method == Method::HEAD {
+            self.open(manifest.extents).await?;
+            Body::empty()
+        } else {
+            let transfer = Transfer::begin(&manifest, &range);
+            let extents = self.open(manifest.extents).instrument(transfer.span.clone()).await?;
+            Body::from_stream(chunks(extents.into(), range, transfer))
         };
         response.body(body).map_err(Error::internal)
     }
@@ -127,7 +134,8 @@ impl Downloads {
             Extent::Bytes(bytes) => Ok(Extent::Bytes(bytes)),
             Extent::Zeros(size) => Ok(Extent::Zeros(size)),
             Extent::File { file: Input { source, content }, size } => {
-                Ok(Extent::File { file: self.cache.restore(&source, &content).await?, size })
+                let file = observed::fill(&source, self.cache.restore(&source, &content)).await?;
+                Ok(Extent::File { file, size })
             }
         };
         let unavailable = |cause| Err(ErrorClass::Unavailable.error(cause));
@@ -144,8 +152,9 @@ impl Downloads {
 fn chunks(
     extents: Arc<[Extent<CachedFile>]>,
     range: Range<u64>,
+    transfer: Transfer,
 ) -> impl Stream<Item = io::Result<Bytes>> {
-    stream::try_unfold(range, move |left| {
+    stream::try_unfold((range, transfer), move |(left, mut transfer)| {
         let extents = extents.clone();
         async move {
             if left.is_empty() {
@@ -155,7 +164,8 @@ fn chunks(
             let chunk = tokio::task::spawn_blocking(move || read(&extents, start..end)).await?;
             let chunk =
                 chunk.inspect_err(|error| tracing::warn!(%error, "cannot read the cache"))?;
-            Ok(Some((chunk, end..left.end)))
+            transfer.count(end - start);
+            Ok(Some((chunk, (end..left.end, transfer))))
         }
     })
 }

@@ -2,6 +2,7 @@
 
 mod download;
 mod manifest;
+mod observed;
 mod pending;
 mod prepare;
 mod range;
@@ -9,7 +10,11 @@ mod range;
 use std::{net::SocketAddr, sync::Arc};
 
 use ferric_image::cache::{Cache, InUse, Settings};
-use ferric_mesh::{config::Config, http};
+use ferric_mesh::{
+    config::Config,
+    http,
+    telemetry::{self, Protocol},
+};
 use ferric_model::{Error, Result};
 use ferric_proto::image_server::ImageServer;
 use ferric_store::Store;
@@ -45,6 +50,7 @@ pub async fn serve(
     let cache = Cache::open(settings, client, in_use(store.clone(), pending.clone())).await?;
 
     let router = download::router(store, cache.clone(), pending.clone(), stop.clone());
+    let router = telemetry::serve(router, Protocol::Files);
     Ok(Service {
         api: Arc::new(Preparer { config, cache, pending, base_url }),
         running: tokio::spawn(http::serve(listener, router, stop)),

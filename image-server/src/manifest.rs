@@ -19,6 +19,13 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Iso => "iso",
+            Self::Image => "image",
+        }
+    }
+
     /// What follows the key in the URL.
     pub fn suffix(self) -> &'static str {
         match self {
@@ -51,6 +58,8 @@ impl From<Input> for Extent<Input> {
 pub struct Manifest {
     pub kind: Kind,
     pub extents: Vec<Extent<Input>>,
+    /// The span that prepared it, if that was sampled. Downloads show beneath it.
+    pub traceparent: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -63,6 +72,8 @@ struct Stored {
     version: u32,
     kind: Kind,
     extents: Vec<StoredExtent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    traceparent: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,7 +93,8 @@ impl Manifest {
                 StoredExtent::File { source, sha256: content.sha256, size }
             }
         });
-        let stored = Stored { version: VERSION, kind: self.kind, extents: extents.collect() };
+        let (kind, traceparent) = (self.kind, self.traceparent);
+        let stored = Stored { version: VERSION, kind, extents: extents.collect(), traceparent };
         serde_json::to_vec(&stored).map_err(Error::internal)
     }
 
@@ -96,7 +108,8 @@ impl Manifest {
                  upgrade this image server"
             )));
         }
-        let Stored { kind, extents, .. } = serde_json::from_slice(bytes).map_err(|_| damaged())?;
+        let Stored { kind, extents, traceparent, .. } =
+            serde_json::from_slice(bytes).map_err(|_| damaged())?;
         let extents = extents.into_iter().map(|extent| match extent {
             StoredExtent::Base64(text) => {
                 Some(Extent::Bytes(BASE64_STANDARD.decode(text).ok()?.into()))
@@ -106,7 +119,7 @@ impl Manifest {
                 Some(Input { source, content: Content { sha256, size } }.into())
             }
         });
-        Ok(Self { kind, extents: extents.collect::<Option<_>>().ok_or_else(damaged)? })
+        Ok(Self { kind, extents: extents.collect::<Option<_>>().ok_or_else(damaged)?, traceparent })
     }
 
     pub fn size(&self) -> u64 {

@@ -8,7 +8,7 @@ use ferric_image::{
     cache::{Cache, CachedFile},
     iso::Extent,
 };
-use ferric_mesh::config::Config;
+use ferric_mesh::{config::Config, telemetry};
 use ferric_model::{Error, Result, Secret};
 use ferric_proto::{
     image_server::{Artefact, BootIsoRequest, ImageRequest, ImageServer},
@@ -19,6 +19,7 @@ use tonic::{Request, Response, Status};
 use crate::{
     download::PREFIX,
     manifest::{Input, Kind, Manifest},
+    observed,
     pending::Pending,
 };
 
@@ -35,14 +36,22 @@ impl ImageServer for Preparer {
         &self,
         request: Request<BootIsoRequest>,
     ) -> Result<Response<Artefact>, Status> {
-        self.boot_iso(request.into_inner()).await.map(Response::new).map_err(to_status)
+        let span = tracing::info_span!("prepare boot ISO");
+        observed::within(span, self.boot_iso(request.into_inner()))
+            .await
+            .map(Response::new)
+            .map_err(to_status)
     }
 
     async fn prepare_image(
         &self,
         request: Request<ImageRequest>,
     ) -> Result<Response<Artefact>, Status> {
-        self.image(request.into_inner()).await.map(Response::new).map_err(to_status)
+        let span = tracing::info_span!("prepare image");
+        observed::within(span, self.image(request.into_inner()))
+            .await
+            .map(Response::new)
+            .map_err(to_status)
     }
 }
 
@@ -63,7 +72,7 @@ impl Preparer {
         let files = vec![kernel.1, ramdisk.1, bootloader.1];
         let (kernel, ramdisk, bootloader) = (kernel.0, ramdisk.0, bootloader.0);
         let extents = BootIso { kernel, ramdisk, bootloader, menu_path, arguments }.lay_out()?;
-        self.freeze(Manifest { kind: Kind::Iso, extents }, files)
+        self.freeze(Kind::Iso, extents, files)
     }
 
     async fn image(&self, request: ImageRequest) -> Result<Artefact> {
@@ -73,7 +82,7 @@ impl Preparer {
             return Err(Error::invalid(format!("{source} needs a checksum; set image_checksum")));
         }
         let (extent, file) = self.fetch(source, checksum.as_ref()).await?;
-        self.freeze(Manifest { kind: Kind::Image, extents: vec![extent] }, vec![file])
+        self.freeze(Kind::Image, vec![extent], vec![file])
     }
 
     async fn fetch(
@@ -81,11 +90,18 @@ impl Preparer {
         source: Source,
         checksum: Option<&Checksum>,
     ) -> Result<(Extent<Input>, CachedFile)> {
-        let file = self.cache.fetch(&source, checksum).await?;
+        let file = observed::fill(&source, self.cache.fetch(&source, checksum)).await?;
         Ok((Input { source, content: file.content().clone() }.into(), file))
     }
 
-    fn freeze(&self, manifest: Manifest, files: Vec<CachedFile>) -> Result<Artefact> {
+    fn freeze(
+        &self,
+        kind: Kind,
+        extents: Vec<Extent<Input>>,
+        files: Vec<CachedFile>,
+    ) -> Result<Artefact> {
+        let traceparent = telemetry::current().filter(|_| telemetry::sampled());
+        let manifest = Manifest { kind, extents, traceparent };
         let key = Secret::random();
         let mut digests: Vec<_> = files.iter().map(|file| file.content().sha256.clone()).collect();
         digests.sort();

@@ -59,7 +59,10 @@ impl Pipeline {
     }
 
     pub fn run(&self, inspection: &mut Inspection, options: &Options) -> Result<()> {
-        self.0.iter().try_for_each(|hook| (hook.run)(inspection, options))
+        self.0.iter().try_for_each(|hook| {
+            let _span = tracing::info_span!("hook", otel.name = hook.name).entered();
+            (hook.run)(inspection, options)
+        })
     }
 }
 

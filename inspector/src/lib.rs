@@ -6,7 +6,10 @@ mod inventory;
 
 use std::sync::Arc;
 
-use ferric_mesh::config::{self, Config};
+use ferric_mesh::{
+    config::{self, Config},
+    telemetry,
+};
 use ferric_model::Result;
 use ferric_proto::{
     inspector::{Inspector, ProcessReply, ProcessRequest},
@@ -34,9 +37,14 @@ impl Inspector for Service {
         request: Request<ProcessRequest>,
     ) -> Result<Response<ProcessReply>, Status> {
         let request = request.into_inner();
-        let _span = tracing::info_span!("inspect", node = request.node_uuid).entered();
-        let mut inspection = Inspection::try_from(request).map_err(to_status)?;
-        self.pipeline.run(&mut inspection, &self.options).map_err(to_status)?;
-        Ok(Response::new(inspection.into()))
+        let span = tracing::info_span!("process inventory", node = request.node_uuid).entered();
+        let outcome = Inspection::try_from(request).and_then(|mut inspection| {
+            self.pipeline.run(&mut inspection, &self.options)?;
+            Ok(Response::new(inspection.into()))
+        });
+        // The message may quote whatever the ramdisk sent.
+        outcome
+            .inspect_err(|error| telemetry::fail(&span, <&str>::from(error.class)))
+            .map_err(to_status)
     }
 }

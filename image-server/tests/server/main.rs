@@ -4,3 +4,6 @@ mod downloads;
 mod preparation;
 mod replicas;
 mod site;
+mod spans;
+#[path = "../../../libs/mesh/tests/shared/traced.rs"]
+mod traced;

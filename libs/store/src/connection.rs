@@ -9,7 +9,7 @@ use diesel::{
 };
 use ferric_model::{Error, ErrorClass, Result};
 
-use crate::address::Address;
+use crate::{address::Address, spans::Statements};
 pub use either::{Db, MultiBackend as Backend};
 
 /// The derive needs the standard `Result` in scope.
@@ -57,7 +57,12 @@ impl ManageConnection for Address {
     type Error = Error;
 
     fn connect(&self) -> Result<Pooled> {
-        Ok(Pooled { db: Address::connect(self)?, used: Instant::now() })
+        let mut db = Address::connect(self)?;
+        db.set_instrumentation(Statements::new(match self {
+            Self::Mysql(_) => "mysql",
+            Self::Sqlite(_) => "sqlite",
+        }));
+        Ok(Pooled { db, used: Instant::now() })
     }
 
     fn is_valid(&self, pooled: &mut Pooled) -> Result<()> {

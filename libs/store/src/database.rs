@@ -5,7 +5,7 @@ use std::{
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::Path,
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use diesel::{
@@ -13,14 +13,32 @@ use diesel::{
     r2d2::{NopErrorHandler, Pool},
     result::{DatabaseErrorKind, Error as QueryError},
 };
+use ferric_mesh::{
+    monitoring::{Counter, Histogram},
+    telemetry,
+};
 use ferric_model::{Error, ErrorClass, Result};
+use futures_util::future::OptionFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tracing::{Instrument, Span};
 
 use crate::{address::Address, connection::Db};
 
 const QUEUE_DEADLINE: Duration = Duration::from_secs(30);
 const CHECKOUT_DEADLINE: Duration = Duration::from_secs(5);
 const DEADLOCK_ATTEMPTS: u32 = 8;
+
+static CALLS: Counter =
+    Counter::new("ferric_database_calls_total", "Reads and transactions", &["kind", "result"]);
+static DURATION: Histogram = Histogram::new(
+    "ferric_database_duration_seconds",
+    "Time for a read or a transaction, waiting included",
+    &["kind"],
+);
+static WAIT: Histogram =
+    Histogram::new("ferric_database_wait_seconds", "Time in the queue for a connection", &[]);
+static DEADLOCKS: Counter =
+    Counter::new("ferric_database_deadlocks_total", "Transactions repeated after a deadlock", &[]);
 
 /// Why a piece of database work stopped. Either kind rolls its transaction back.
 pub enum Failure {
@@ -79,14 +97,7 @@ impl Database {
         &self,
         work: impl FnOnce(&mut Db) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
-        let turn = queue(&self.connections).await?;
-        let pool = self.pool.clone();
-        let job = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            let mut pooled = pool.get().map_err(unavailable)?;
-            work(&mut pooled.db).map_err(Error::from)
-        });
-        job.await.map_err(Error::internal)?
+        measured("read", self.run(None, work)).await
     }
 
     /// Runs `work` in a transaction, again if it loses a deadlock. After an `Unavailable` error the
@@ -95,12 +106,10 @@ impl Database {
         &self,
         work: impl Fn(&mut Db) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
-        let turn = match &self.sqlite {
-            Some(sqlite) => Some(queue(&sqlite.writer).await?),
-            None => None,
-        };
-        self.read(move |db| {
-            let _turn = turn;
+        let span =
+            if telemetry::sampled() { tracing::info_span!("transaction") } else { Span::none() };
+        let writer = self.sqlite.as_ref().map(|sqlite| &sqlite.writer);
+        let transaction = self.run(writer, move |db| {
             let mut attempt = 1;
             loop {
                 match db.transaction(&work) {
@@ -110,11 +119,45 @@ impl Database {
                     ))) if attempt < DEADLOCK_ATTEMPTS => attempt += 1,
                     outcome => return outcome,
                 }
+                DEADLOCKS.inc(&[]);
                 std::thread::sleep(Duration::from_millis(rand::random_range(0..1 << attempt)));
             }
-        })
-        .await
+        });
+        let outcome = measured("write", transaction).instrument(span.clone()).await;
+        outcome.inspect_err(|error| telemetry::fail(&span, <&str>::from(error.class)))
     }
+
+    /// Waits for `writer`, if there is one, and for a connection.
+    async fn run<T: Send + 'static>(
+        &self,
+        writer: Option<&Arc<Semaphore>>,
+        work: impl FnOnce(&mut Db) -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
+        let arrived = Instant::now();
+        let writing = OptionFuture::from(writer.map(queue)).await.transpose()?;
+        let turn = queue(&self.connections).await?;
+        WAIT.observe(&[], arrived.elapsed());
+        let (pool, span) = (self.pool.clone(), Span::current());
+        let job = tokio::task::spawn_blocking(move || {
+            let _held = (writing, turn, span.enter());
+            let mut pooled = pool.get().map_err(unavailable)?;
+            work(&mut pooled.db).map_err(Error::from)
+        });
+        job.await.map_err(Error::internal)?
+    }
+}
+
+async fn measured<T>(kind: &str, call: impl Future<Output = Result<T>>) -> Result<T> {
+    let started = Instant::now();
+    let outcome = call.await;
+    let result = match outcome.as_ref().map_err(|error| error.class) {
+        Ok(_) => "ok",
+        Err(ErrorClass::Unavailable | ErrorClass::Internal) => "failed",
+        Err(_) => "refused",
+    };
+    CALLS.inc(&[kind, result]);
+    DURATION.observe(&[kind], started.elapsed());
+    outcome
 }
 
 async fn queue(semaphore: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {

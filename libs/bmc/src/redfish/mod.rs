@@ -9,6 +9,7 @@ mod endpoint;
 mod failure;
 mod login;
 mod media;
+mod observed;
 mod pool;
 mod resources;
 mod system;

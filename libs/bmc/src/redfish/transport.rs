@@ -8,7 +8,7 @@ use std::{
 };
 
 use ferric_mesh::http::{describe, redact};
-use ferric_model::{Error, Result, Secret};
+use ferric_model::{Error, MASK, Result, Secret};
 use flate2::read::GzDecoder;
 use reqwest::{
     Client, Method, Response, StatusCode,
@@ -16,11 +16,13 @@ use reqwest::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tracing::Instrument;
 use url::Url;
 
 use super::{
     Endpoint,
     failure::{Failure, Outcome, Refusal, quote},
+    observed::Observed,
 };
 
 const LARGEST_REPLY: usize = 4 << 20;
@@ -62,6 +64,23 @@ pub(super) enum Credential {
     Anonymous,
     Basic,
     Token(HeaderValue),
+}
+
+impl Credential {
+    fn token(&self) -> &str {
+        match self {
+            Self::Token(token) => token.to_str().unwrap_or_default(),
+            Self::Anonymous | Self::Basic => "",
+        }
+    }
+
+    /// The URL's path, fit to be shown. Some BMCs name a session after its token.
+    fn mask(&self, url: &Url) -> String {
+        match self.token() {
+            "" => url.path().to_owned(),
+            token => url.path().replace(token, MASK),
+        }
+    }
 }
 
 pub(super) struct Reply {
@@ -148,13 +167,19 @@ impl Transport {
         let mut url = request.url.clone();
         for _ in 0..=MOST_REDIRECTS {
             let identity = self.ask_for_identity.load(Ordering::Relaxed);
-            let response = self.send(request, &url, credential, identity).await?;
-            let reply = self.receive(request, response).await?;
+            let path = credential.mask(&url);
+            let observed = Observed::begin(&request.method, &url, &path);
+            let round_trip = async {
+                self.receive(request, self.send(request, &url, credential, identity).await?).await
+            };
+            let outcome = round_trip.instrument(observed.span.clone()).await;
+            observed.end(&outcome);
+            let reply = outcome?;
             let (method, status) = (&request.method, reply.status);
             tracing::debug!(
                 bmc = redact(&self.endpoint.address),
                 %method,
-                path = url.path(),
+                path,
                 status = status.as_u16(),
                 "Redfish request"
             );
@@ -164,12 +189,8 @@ impl Transport {
                 (301 | 307 | 308, Some(to)) => url = self.resolve(&url, to)?,
                 (302 | 303, Some(to)) if request.is_read() => url = self.resolve(&url, to)?,
                 _ => {
-                    let token = match credential {
-                        Credential::Token(token) => token.to_str().unwrap_or_default(),
-                        _ => "",
-                    };
-                    let secrets = [self.password(), token, request.secret.expose()];
-                    let what = self.sentence(format!("answered {method} {}", url.path()));
+                    let secrets = [self.password(), credential.token(), request.secret.expose()];
+                    let what = self.sentence(format!("answered {method} {path}"));
                     return Err(Failure::Refused(Refusal::new(
                         &what,
                         status,
@@ -179,7 +200,7 @@ impl Transport {
                 }
             }
         }
-        Err(self.error(format!("redirects {} without end", request.url.path())).into())
+        Err(self.error(format!("redirects {} without end", credential.mask(&request.url))).into())
     }
 
     pub fn username(&self) -> &str {

@@ -8,3 +8,6 @@ mod login;
 mod media;
 mod mock;
 mod power;
+mod spans;
+#[path = "../../../mesh/tests/shared/traced.rs"]
+mod traced;
