@@ -168,3 +168,56 @@ async fn a_frozen_process_does_nothing_more_to_a_node_that_was_taken_over() {
     assert_eq!(other.node(NODE).await["updated_at"], before["updated_at"]);
     assert_eq!((site.report().points, site.report().powered_on), (points, false));
 }
+
+#[tokio::test]
+async fn an_image_that_the_agent_could_not_fetch_during_an_outage_is_asked_for_again() {
+    let ferric = Ferric::start(
+        "[agent]\nimage_download_source = local\n[conductor]\nautomated_clean = false",
+    )
+    .await;
+    let timing = ferric_simulator::Timing {
+        retry: std::time::Duration::from_millis(1),
+        ..Default::default()
+    };
+    let rack =
+        ferric_simulator::Rack::start(ferric_simulator::Options { timing, ..Default::default() })
+            .await
+            .unwrap();
+    enrol(&ferric, &rack, &rack.servers()[0]).await;
+    ferric.set(NODE, "/properties/root_device", json!({"name": "/dev/sdb"})).await;
+    ferric.provision(NODE, "manage", "manageable").await;
+    ferric.provision(NODE, "provide", "available").await;
+    let mut site = Site { ferric, rack };
+    site.stuck_in("write_image", "active").await;
+    let mut failed = site.server().pause_at(site.report().points + 1);
+    site.ferric.kill();
+    site.server().set_faults(Faults::default());
+    // Whichever side of the download this point is on, the outage lasts past the agent's tries.
+    failed.reached().await;
+    drop(failed);
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+
+    site.ferric.run().await;
+    assert_eq!(site.ferric.settled(NODE).await["provision_state"], "active");
+    assert_eq!((site.started("write_image"), site.report().images_written), (2, 1));
+}
+
+#[tokio::test]
+async fn a_boot_that_came_to_nothing_across_an_outage_is_made_again_and_the_history_says_so() {
+    let mut site = Site::manageable("[api]\nramdisk_heartbeat_timeout = 1").await;
+    site.server().set_faults(Faults { silent_agent: true, ..Faults::default() });
+    site.ferric.request(NODE, "provide").await;
+    site.waiting().await;
+    site.ferric.kill();
+    site.ferric.run().await;
+    eventually("a second boot", async || (site.report().boots == 2).then_some(())).await;
+    site.server().set_faults(Faults::default());
+    assert_eq!(site.ferric.settled(NODE).await["provision_state"], "available");
+
+    let history = site.ferric.ok(Method::GET, "nodes/sim-0/history", None).await;
+    let [entry] = &history["history"].as_array().unwrap()[..] else { panic!("{history}") };
+    assert!(entry["event"].as_str().unwrap().contains("resumed"));
+    let path = format!("nodes/sim-0/history/{}", entry["uuid"].as_str().unwrap());
+    let whole = site.ferric.ok(Method::GET, &path, None).await;
+    assert_eq!((&whole["severity"], &whole["state"]), (&json!("INFO"), &json!("clean wait")));
+}

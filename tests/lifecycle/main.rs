@@ -7,6 +7,8 @@ mod failures;
 mod fixtures;
 #[path = "../harness/mod.rs"]
 mod harness;
+mod listeners;
 mod operations;
+mod repeats;
 mod secrets;
 mod site;

@@ -234,3 +234,46 @@ async fn a_node_is_locked_while_it_works_and_readable_all_the_while() {
     assert_eq!(ferric.call(Method::PUT, "nodes/slow/states/power", power).await.0, 409);
     assert_eq!(ferric.call(Method::DELETE, "nodes/slow", None).await.0, 409);
 }
+
+#[tokio::test]
+async fn a_retired_server_is_cleaned_and_kept_from_new_tenants() {
+    let site = Site::available("").await;
+    site.go("active", "active").await;
+    site.ferric.set(NODE, "/retired", json!(true)).await;
+    site.go("deleted", "manageable").await;
+    assert_eq!(site.report().written_disk, None);
+}
+
+#[tokio::test]
+async fn a_server_that_must_stay_on_keeps_its_instance_when_undeploying_is_refused() {
+    let site = Site::available("").await;
+    site.go("active", "active").await;
+    site.ferric.set(NODE, "/disable_power_off", json!(true)).await;
+    let undeploy = Some(json!({"target": "deleted"}));
+    let (status, reply) =
+        site.ferric.call(Method::PUT, "nodes/sim-0/states/provision", undeploy).await;
+    assert!(status == 400 && reply.to_string().contains("disable_power_off"), "{reply}");
+    assert!(site.ferric.node(NODE).await["instance_info"]["image_source"].is_string());
+}
+
+#[tokio::test]
+async fn only_so_many_servers_are_wiped_at_once() {
+    let site = Site::manageable("[conductor]\nmax_concurrent_clean = 1").await;
+    let ferric = &site.ferric;
+    ferric
+        .ok(Method::POST, "nodes", Some(json!({"name": "next", "driver": "fake-hardware"})))
+        .await;
+    for (verb, state) in [("manage", "manageable"), ("provide", "available"), ("active", "active")]
+    {
+        ferric.provision("next", verb, state).await;
+    }
+    site.stuck_in("erase_devices", "provide").await;
+    let (status, reply) = ferric
+        .call(Method::PUT, "nodes/next/states/provision", Some(json!({"target": "deleted"})))
+        .await;
+    assert!(status == 503 && reply.to_string().contains("max_concurrent_clean"), "{reply}");
+
+    site.server().set_faults(Faults::default());
+    ferric.settled(NODE).await;
+    ferric.provision("next", "deleted", "available").await;
+}

@@ -3,7 +3,10 @@
 use reqwest::Method;
 use serde_json::json;
 
-use crate::site::{NODE, Site};
+use crate::{
+    harness::command,
+    site::{NODE, Site},
+};
 
 #[tokio::test]
 async fn no_secret_is_stored_logged_or_shown_in_clear() {
@@ -63,4 +66,34 @@ async fn the_token_and_the_iso_end_with_the_operation() {
     site.fails("abort", "clean failed", &["aborted"]).await;
     assert!(heartbeat(&token, "https").await.contains("token"));
     assert_eq!(fetch().await, 404);
+}
+
+#[tokio::test]
+async fn after_a_rotation_nothing_needs_the_old_key() {
+    let mut site = Site::available("[agent]\nimage_download_source = local").await;
+    site.stuck_in(
+        "write_image",
+        json!({"target": "active", "configdrive": {"user_data": "private"}}),
+    )
+    .await;
+    site.ferric.stop().await;
+    let keys = |verb| {
+        command(&site.ferric.path("")).args(["keys", verb, "--config-dir", "."]).output().unwrap()
+    };
+    let keyring = site.ferric.path("keys/data-keyring.json");
+    let read =
+        || serde_json::from_slice::<serde_json::Value>(&std::fs::read(&keyring).unwrap()).unwrap();
+    let before = read();
+    assert!(keys("init").status.success() && read() == before);
+    assert!(keys("rotate").status.success());
+
+    let mut rotated = read();
+    assert_eq!(rotated["keys"].as_object_mut().unwrap().remove("1").unwrap(), before["keys"]["1"]);
+    std::fs::write(&keyring, rotated.to_string()).unwrap();
+    site.ferric.run().await;
+    let iso = site.report().inserted_cd.unwrap();
+    assert_eq!(site.ferric.http.head(iso).send().await.unwrap().status(), 200);
+    site.server().set_faults(Default::default());
+    assert_eq!(site.ferric.settled(NODE).await["provision_state"], "active");
+    assert!(site.report().config_drive.is_some());
 }

@@ -1,14 +1,17 @@
 #!/bin/bash
 # run.sh FERRIC              the lifecycle, with the binary FERRIC killed and restarted in each stage
 # run.sh --no-kills FERRIC   the lifecycle undisturbed, for its times
-# run.sh --ironic            the same under the real Ironic
+# run.sh --mesh FERRIC       against separate services, with the conductor killed in the image write
+# run.sh --ironic            undisturbed, under the real Ironic
 # Brings up a rig of its own and always takes it down. Prints the stage times, then PASS.
 export METAL_NETNS=ferric-rig-$$
 . "$(dirname "$0")/common.sh"
+. "$HERE/mesh.sh"
 
 case $#:${1:-} in
     1:--ironic) mode=ironic ;;
     2:--no-kills) mode=no-kills ferric=$2 ;;
+    2:--mesh) mode=mesh ferric=$2 ;;
     1:[!-]*) mode=kills ferric=$1 ;;
     *) usage ;;
 esac
@@ -32,7 +35,11 @@ start_ferric() {
 }
 
 # Rows that are later overwritten or deleted must be searched too.
-keep_database() { cp "$RUN"/state/ferric.sqlite* "$(mktemp -d "$RUN/databases/XXXXXX")"; }
+keep_database() {
+    local files=("$RUN"/state/ferric.sqlite*)
+    [[ $mode != mesh ]] || files=("$RUN"/state/mariadb/{ib_logfile*,ferric})
+    cp -r "${files[@]}" "$(mktemp -d "$RUN/databases/XXXXXX")"
+}
 
 # Returns when a line that is added to FILE matches PATTERN.
 await_line() {
@@ -95,6 +102,9 @@ mkdir "$RUN/databases"
 if [[ $mode = ironic ]]; then
     spawn service "$ROOT/tests/reference/ironic.sh" "$RUN/state" "$HTTP_URL" "$RUN/http" \
         --config-file "$HERE/service.conf"
+elif [[ $mode = mesh ]]; then
+    PATH=$("$ROOT/infra/install-tools"):$PATH
+    start_mesh "$ferric" "$HERE/service.conf"
 else
     start_ferric
 fi
@@ -103,7 +113,12 @@ await_url "$API_URL/v1/drivers/redfish"
 "$HERE/lifecycle.sh" </dev/null &
 lifecycle=$!
 [[ $mode != kills ]] || kill_in_each_stage
+if [[ $mode = mesh ]]; then
+    await_line trace.jsonl '"running","name":"write_image"'
+    kill_working_conductor
+fi
 wait $lifecycle
+[[ $mode != mesh ]] || check_resumed
 check_written_once
 [[ $mode = ironic ]] || check_secrets
 
