@@ -13,6 +13,9 @@ use tracing::{Instrument, Span, field::Empty};
 
 use crate::manifest::{Kind, Manifest};
 
+/// Where the reading of an ISO begins: sector 16.
+const VOLUME_DESCRIPTOR: u64 = 16 * 2048;
+
 static FILLS: Counter =
     Counter::new("ferric_image_cache_requests_total", "Files asked of the cache", &["result"]);
 static FILL_DURATION: Histogram = Histogram::slow(
@@ -65,7 +68,9 @@ impl Transfer {
             bytes_sent = Empty,
         );
         // A BMC reads an ISO in thousands of ranges, which would bury the rest of the operation.
-        if let Some(traceparent) = manifest.traceparent.as_ref().filter(|_| range.start == 0) {
+        // Only the one that every reader needs is shown there.
+        let shown = range.contains(&if kind == Kind::Iso { VOLUME_DESCRIPTOR } else { 0 });
+        if let Some(traceparent) = manifest.traceparent.as_ref().filter(|_| shown) {
             telemetry::resume(&span, traceparent);
         }
         Self { span, kind, wanted, sent: 0 }

@@ -29,6 +29,21 @@ async fn a_download_shows_in_the_trace_that_prepared_it() {
 }
 
 #[tokio::test]
+async fn of_an_isos_ranges_only_the_volume_descriptor_shows() {
+    let site = Site::new().await;
+    let (trace, artefact) = Trace::of(site.replica("").await.iso(site.boot_request())).await;
+    let artefact = artefact.unwrap();
+    site.store(&artefact).await;
+    for range in ["bytes=0-511", "bytes=65536-", "bytes=32768-34815"] {
+        let reply = site.client.get(&artefact.url).header("range", range).send().await;
+        reply.unwrap().bytes().await.unwrap();
+    }
+    let spans = trace.up_to("download").await;
+    assert_eq!(named(&spans, "download")["tags"]["offset"], "32768");
+    assert!(!format!("{spans:?}").contains("hunter2"));
+}
+
+#[tokio::test]
 async fn a_missing_source_fails_its_span() {
     let site = Site::new().await;
     let request = site.publish("a", b"image");
