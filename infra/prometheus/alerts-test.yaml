@@ -24,16 +24,16 @@ tests:
   - name: a first burst of failures fires, and later clears
     interval: 1m
     input_series:
-      - { series: 'ferric_operations_total{operation="deploy", result="success"}', values: 100x120 }
-      - { series: 'ferric_operations_total{operation="deploy", result="failure"}', values: _x50 9x70 }
-      - { series: 'ferric_operations_total{operation="clean", result="success"}', values: 0+10x120 }
-      - { series: 'ferric_operations_total{operation="clean", result="failure"}', values: 0+1x120 }
+      - { series: 'ferric_operations_total{operation="deploying", result="success"}', values: 100x120 }
+      - { series: 'ferric_operations_total{operation="deploying", result="failure"}', values: _x50 9x70 }
+      - { series: 'ferric_operations_total{operation="cleaning", result="success"}', values: 0+10x120 }
+      - { series: 'ferric_operations_total{operation="cleaning", result="failure"}', values: 0+1x120 }
     alert_rule_test:
       - alertname: FerricOperationsFailing
         eval_time: 55m
         exp_alerts:
-          - exp_labels: { severity: warning, operation: deploy }
-            exp_annotations: { summary: 100% of deploy operations fail. }
+          - exp_labels: { severity: warning, operation: deploying }
+            exp_annotations: { summary: 100% of deploying operations fail. }
       - { alertname: FerricOperationsFailing, eval_time: 100m, exp_alerts: [] }
 
   - name: a stall ends with the first operation that does
