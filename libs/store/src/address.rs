@@ -58,6 +58,8 @@ fn mysql(text: &str) -> Result<Opts> {
         // Diesel caches statements itself, and a conditional update must count the rows it matched.
         .stmt_cache_size(0)
         .client_found_rows(true)
+        // A row that grew column by column can be larger than the server lets one statement be.
+        .max_allowed_packet(Some(usize::MAX))
         .init(vec![
             "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'",
             "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
@@ -66,11 +68,7 @@ fn mysql(text: &str) -> Result<Opts> {
         options = match &*key {
             "charset" | "binary_prefix" => options,
             "unix_socket" => options.socket(Some(value)),
-            "ssl_ca" => options.ssl_opts(
-                SslOpts::default()
-                    .with_disable_built_in_roots(true)
-                    .with_root_certs(vec![PathBuf::from(&*value).into()]),
-            ),
+            "ssl_ca" => options.ssl_opts(trusting(&value)?),
             _ => {
                 return Err(mistake(
                     "its only parameters are charset, binary_prefix, ssl_ca and unix_socket",
@@ -79,6 +77,13 @@ fn mysql(text: &str) -> Result<Opts> {
         };
     }
     Ok(options.into())
+}
+
+fn trusting(ca_file: &str) -> Result<SslOpts> {
+    std::fs::File::open(ca_file)
+        .map_err(|cause| mistake(&format!("the file in ssl_ca cannot be read: {cause}")))?;
+    let authorities = vec![PathBuf::from(ca_file).into()];
+    Ok(SslOpts::default().with_disable_built_in_roots(true).with_root_certs(authorities))
 }
 
 /// The URL holds a password, so no message repeats any of it.

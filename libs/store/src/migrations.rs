@@ -1,15 +1,17 @@
 //! Brings the schema up to date.
 
+mod lock;
+
 use std::time::Duration;
 
-use diesel::{
-    backend::Backend, connection::SimpleConnection, dsl::sql, migration::MigrationSource,
-    prelude::*, sql_types::Bool,
-};
+use diesel::{backend::Backend, dsl::sql, migration::MigrationSource, prelude::*, sql_types::Bool};
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 use ferric_model::{Error, ErrorClass, Result};
 
 use crate::{connection::Db, database::Outcome};
+
+/// Diesel's table of the migrations that have been applied.
+pub const VERSIONS: &str = "__diesel_schema_migrations";
 
 const MYSQL: EmbeddedMigrations = embed_migrations!("migrations/mysql");
 const SQLITE: EmbeddedMigrations = embed_migrations!("migrations/sqlite");
@@ -18,14 +20,14 @@ const SQLITE: EmbeddedMigrations = embed_migrations!("migrations/sqlite");
 const DEADLINE: Duration = Duration::from_secs(3600);
 
 pub fn upgrade(db: &mut Db) -> Outcome<()> {
-    let ironic_marker = match db {
-        Db::Mysql(_) => {
-            "EXISTS (SELECT 1 FROM information_schema.tables \
-             WHERE table_schema = DATABASE() AND table_name = 'alembic_version')"
+    let is_ironics = match db {
+        Db::Mysql(db) => db.has_table("alembic_version")?,
+        Db::Sqlite(db) => {
+            let marker = "EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'alembic_version')";
+            diesel::select(sql::<Bool>(marker)).get_result(db)?
         }
-        Db::Sqlite(_) => "EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'alembic_version')",
     };
-    if diesel::select(sql::<Bool>(ironic_marker)).get_result(db)? {
+    if is_ironics {
         let advice = "This database holds Ironic's tables, which Ferric leaves alone. \
             Set [database] connection to an empty database.";
         return Err(Error::invalid(advice).into());
@@ -33,25 +35,38 @@ pub fn upgrade(db: &mut Db) -> Outcome<()> {
     match db {
         Db::Sqlite(db) => Ok(apply(db, SQLITE)?),
         Db::Mysql(db) => db.patiently(DEADLINE, |db| {
-            // Replicas that start together take turns.
-            db.batch_execute("DO GET_LOCK(MD5(DATABASE()), 3000)")?;
-            let applied = apply(db, MYSQL);
-            db.batch_execute("DO RELEASE_LOCK(MD5(DATABASE()))").ok();
-            Ok(applied?)
+            if db.has_table(VERSIONS)? && is_current(db, &MYSQL)? {
+                return Ok(());
+            }
+            lock::hold(db, |db| apply(db, MYSQL))
         }),
     }
 }
 
 fn apply<B: Backend>(db: &mut impl MigrationHarness<B>, known: EmbeddedMigrations) -> Result<()> {
-    let failed =
-        |cause| ErrorClass::Unavailable.error(format!("The schema cannot be upgraded: {cause}"));
-    let ours = MigrationSource::<B>::migrations(&known).map_err(failed)?;
-    for version in db.applied_migrations().map_err(failed)? {
-        if !ours.iter().any(|migration| migration.name().version() == version) {
+    if is_current(db, &known)? {
+        return Ok(());
+    }
+    db.run_pending_migrations(known).map(drop).map_err(failed)
+}
+
+/// Fails if the schema is newer than this release.
+fn is_current<B: Backend>(
+    db: &mut impl MigrationHarness<B>,
+    known: &EmbeddedMigrations,
+) -> Result<bool> {
+    let ours = MigrationSource::<B>::migrations(known).map_err(failed)?;
+    let applied = db.applied_migrations().map_err(failed)?;
+    for version in &applied {
+        if !ours.iter().any(|migration| migration.name().version() == *version) {
             return Err(Error::invalid(format!(
                 "The database has schema version {version}, from a newer release of Ferric. Run that release."
             )));
         }
     }
-    db.run_pending_migrations(known).map(drop).map_err(failed)
+    Ok(applied.len() == ours.len())
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    ErrorClass::Unavailable.error(format!("The schema cannot be upgraded: {cause}"))
 }

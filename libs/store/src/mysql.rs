@@ -7,25 +7,33 @@ use diesel::{
         AnsiTransactionManager, CacheSize, ConnectionSealed, Instrumentation, LoadConnection,
         MultiConnectionHelper, SimpleConnection, TransactionManager,
     },
+    dsl::sql,
     expression::QueryMetadata,
     migration::{CREATE_MIGRATIONS_TABLE, MigrationConnection},
     mysql::Mysql,
     prelude::*,
-    query_builder::{Query, QueryFragment, QueryId},
+    query_builder::{Query, QueryFragment, QueryId, bind_collector::RawBytesBindCollector},
     r2d2::R2D2Connection,
     result::{DatabaseErrorKind, Error},
+    sql_types::{Bool, Text},
 };
 use diesel_async::{
     AsyncConnection, AsyncConnectionCore, AsyncMysqlConnection, SimpleAsyncConnection,
 };
 use futures_util::{StreamExt, TryStreamExt};
+use mysql_async::{Conn, Opts, prelude::Queryable};
 use tokio::{runtime::Runtime, time::timeout};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const QUERY_DEADLINE: Duration = Duration::from_secs(30);
+/// More than the lengths, types and header that go with a statement's values.
+const PACKET_OVERHEAD: usize = 1024;
 
 pub struct MysqlConnection {
     inner: AsyncMysqlConnection,
+    options: Opts,
+    /// The server's `max_allowed_packet`.
+    packet_limit: usize,
     driver: Driver,
     transactions: AnsiTransactionManager,
 }
@@ -70,16 +78,65 @@ impl Drop for Driver {
     }
 }
 
+/// Prepares the session, and returns the server's `max_allowed_packet`.
+async fn set_up(connection: &mut Conn) -> Result<usize, Box<dyn std::error::Error>> {
+    let galera: Option<(String, String)> =
+        connection.query_first("SHOW VARIABLES LIKE 'wsrep_on'").await?;
+    if galera.is_some_and(|(_, value)| value == "ON") {
+        // A node applies the others' commits in its own time. This makes reads and transactions wait
+        // until it has caught up. A node that is cut off refuses them, as it does this `DO`.
+        connection.query_drop("SET SESSION wsrep_sync_wait = 7").await?;
+        connection.query_drop("DO 1").await?;
+    }
+    let limit = connection.query_first("SELECT @@max_allowed_packet").await?;
+    Ok(limit.ok_or("the server has no max_allowed_packet")?)
+}
+
 impl MysqlConnection {
-    pub fn connect(options: mysql_async::Opts) -> Result<Self, Box<dyn std::error::Error>> {
+    pub fn connect(options: Opts) -> Result<Self, Box<dyn std::error::Error>> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let connecting = async {
-            let connection = mysql_async::Conn::new(options).await?;
-            Ok::<_, Box<dyn std::error::Error>>(AsyncMysqlConnection::try_from(connection).await?)
+            let mut connection = Conn::new(options.clone()).await?;
+            let packet_limit = set_up(&mut connection).await?;
+            let inner = AsyncMysqlConnection::try_from(connection).await?;
+            Ok::<_, Box<dyn std::error::Error>>((inner, packet_limit))
         };
-        let inner = runtime.block_on(async { timeout(CONNECT_DEADLINE, connecting).await })??;
+        let (inner, packet_limit) =
+            runtime.block_on(async { timeout(CONNECT_DEADLINE, connecting).await })??;
         let driver = Driver { runtime: Some(runtime), deadline: QUERY_DEADLINE, broken: false };
-        Ok(Self { inner, driver, transactions: AnsiTransactionManager::default() })
+        let transactions = AnsiTransactionManager::default();
+        Ok(Self { inner, options, packet_limit, driver, transactions })
+    }
+
+    /// A second connection to the same database.
+    pub fn another(&self) -> Result<Self, Box<dyn std::error::Error>> {
+        Self::connect(self.options.clone())
+    }
+
+    /// A server hangs up on a statement that is too large, which would pass for an outage.
+    fn check_size(&self, statement: &impl QueryFragment<Mysql>) -> QueryResult<()> {
+        let mut values = RawBytesBindCollector::<Mysql>::new();
+        statement.collect_binds(&mut values, &mut (), &Mysql)?;
+        let size = PACKET_OVERHEAD + values.binds.iter().flatten().map(Vec::len).sum::<usize>();
+        if size <= self.packet_limit {
+            return Ok(());
+        }
+        Err(Error::SerializationError(Box::new(ferric_model::Error::invalid(format!(
+            "Storing this takes {size} bytes, but the database server's max_allowed_packet is {}. \
+             Send less, or raise that setting.",
+            self.packet_limit
+        )))))
+    }
+
+    pub fn has_table(&mut self, name: &str) -> QueryResult<bool> {
+        let tables = "EXISTS (SELECT 1 FROM information_schema.tables \
+            WHERE table_schema = DATABASE() AND table_name = ";
+        diesel::select(sql::<Bool>(tables).bind::<Text, _>(name).sql(")")).get_result(self)
+    }
+
+    /// On Galera, even a `CREATE TABLE` that has nothing to do aborts the table's transactions.
+    pub fn create_table(&mut self, name: &str, statement: &str) -> QueryResult<()> {
+        if self.has_table(name)? { Ok(()) } else { self.batch_execute(statement) }
     }
 
     /// Runs `work` with a longer deadline on each of its calls.
@@ -93,7 +150,16 @@ impl MysqlConnection {
 
 impl SimpleConnection for MysqlConnection {
     fn batch_execute(&mut self, query: &str) -> QueryResult<()> {
-        self.driver.run(self.inner.batch_execute(query))
+        match self.driver.run(self.inner.batch_execute(query)) {
+            // Galera aborts a transaction that is in the way of another node's, and says so in reply
+            // to whatever comes next.
+            Err(Error::DatabaseError(DatabaseErrorKind::SerializationFailure, _))
+                if query == "ROLLBACK" =>
+            {
+                Ok(())
+            }
+            result => result,
+        }
     }
 }
 
@@ -104,7 +170,7 @@ impl Connection for MysqlConnection {
     type TransactionManager = AnsiTransactionManager;
 
     fn establish(url: &str) -> ConnectionResult<Self> {
-        let connect = || Self::connect(mysql_async::Opts::from_url(url)?);
+        let connect = || Self::connect(Opts::from_url(url)?);
         connect().map_err(|cause| ConnectionError::BadConnection(cause.to_string()))
     }
 
@@ -112,6 +178,7 @@ impl Connection for MysqlConnection {
     where
         T: QueryFragment<Mysql> + QueryId,
     {
+        self.check_size(source)?;
         self.driver.run(self.inner.execute_returning_count(source))
     }
 
@@ -161,7 +228,7 @@ impl R2D2Connection for MysqlConnection {
 
 impl MigrationConnection for MysqlConnection {
     fn setup(&mut self) -> QueryResult<usize> {
-        diesel::sql_query(CREATE_MIGRATIONS_TABLE).execute(self)
+        self.create_table(crate::migrations::VERSIONS, CREATE_MIGRATIONS_TABLE).map(|()| 0)
     }
 }
 

@@ -20,9 +20,16 @@ macro_rules! on_both {
     )*};
 }
 
+#[path = "../../../../tests/databases/mod.rs"]
+mod databases;
 mod listing;
 mod locks;
 mod nodes;
 mod opening;
+mod other_databases;
 mod scratch;
+mod servers;
 mod sessions;
+mod spans;
+#[path = "../../../mesh/tests/shared/traced.rs"]
+mod traced;

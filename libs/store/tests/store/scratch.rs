@@ -9,6 +9,8 @@ use mysql_async::prelude::Queryable;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use crate::databases;
+
 pub struct Scratch {
     pub url: String,
     pub folder: tempfile::TempDir,
@@ -20,13 +22,12 @@ impl Scratch {
         Self { url: format!("sqlite:///{}/ferric.sqlite", folder.path().display()), folder }
     }
 
-    /// The server is a throw-away one, so the database is left on it.
     pub async fn mysql() -> Self {
-        let server = std::env::var("FERRIC_TEST_MYSQL").expect("FERRIC_TEST_MYSQL is not set");
-        let name = format!("ferric_{}", Uuid::new_v4().simple());
-        let mut admin = mysql_async::Conn::from_url(&server).await.unwrap();
-        admin.query_drop(format!("CREATE DATABASE {name}")).await.unwrap();
-        Self { url: format!("{server}/{name}"), folder: tempfile::tempdir().unwrap() }
+        Self::on(&std::env::var("FERRIC_TEST_MYSQL").expect("FERRIC_TEST_MYSQL is not set")).await
+    }
+
+    pub async fn on(server: &str) -> Self {
+        Self { url: databases::create_database(server).await, folder: tempfile::tempdir().unwrap() }
     }
 
     pub fn key_dir(&self) -> PathBuf {
@@ -42,7 +43,7 @@ impl Scratch {
         match self.url.strip_prefix("sqlite:///") {
             Some(path) => SqliteConnection::establish(path).unwrap().batch_execute(sql).unwrap(),
             None => {
-                let mut connection = mysql_async::Conn::from_url(&self.url).await.unwrap();
+                let mut connection = databases::connect(&self.url).await;
                 let mut results = connection.query_iter(sql).await.unwrap();
                 while !results.is_empty() {
                     results.for_each(drop).await.unwrap();

@@ -1,0 +1,104 @@
+//! What only a database server can show: its limits, TLS, and replicas that start together.
+
+use ferric_model::{ErrorClass, Secret};
+use ferric_store::Store;
+use futures_util::future::join_all;
+use mysql_async::prelude::Queryable;
+
+use crate::{
+    databases::{self, Server},
+    scratch::{Scratch, enrol, lease},
+};
+
+mod replicas_that_start_together_take_turns {
+    use super::*;
+
+    #[tokio::test]
+    #[ignore = "needs a MySQL or MariaDB server in FERRIC_TEST_MYSQL"]
+    async fn mysql() {
+        let url = Secret::new(Scratch::mysql().await.url);
+        for store in join_all((0..6).map(|_| Store::open(&url, 1))).await {
+            assert_eq!(store.unwrap().busy_nodes().await.unwrap(), []);
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a MySQL or MariaDB server in FERRIC_TEST_MYSQL"]
+async fn an_upgrade_waits_for_a_live_replica_and_outlasts_a_dead_one() {
+    let scratch = Scratch::mysql().await;
+    scratch.open().await.unwrap();
+    scratch.execute("DELETE FROM __diesel_schema_migrations ORDER BY version LIMIT 1").await;
+    scratch.execute("INSERT INTO schema_lock VALUES (1, 'another', 0)").await;
+
+    let mut opening = std::pin::pin!(scratch.open());
+    let renewing = async {
+        for _ in 0..15 {
+            scratch.execute("UPDATE schema_lock SET beat = beat + 1").await;
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        }
+    };
+    tokio::select! {
+        _ = &mut opening => panic!("the upgrade did not wait"),
+        () = renewing => {}
+    }
+    opening.await.unwrap();
+}
+
+mod a_value_over_max_allowed_packet_is_refused_by_name {
+    use super::*;
+
+    #[tokio::test]
+    #[ignore = "needs a MySQL or MariaDB server in FERRIC_TEST_MYSQL"]
+    async fn mysql() {
+        let scratch = Scratch::mysql().await;
+        let store = scratch.open().await.unwrap();
+        let (node, lease) = (enrol(&store, "a").await, lease(&store, "host").await);
+        let mut admin = databases::connect(&scratch.url).await;
+        let limit: usize = admin.query_first("SELECT @@max_allowed_packet").await.unwrap().unwrap();
+        let save = async |size: usize| {
+            let mut open = store.open_node(node.uuid).await.unwrap();
+            open.plans = Some(Secret::new(vec![7; size]));
+            store.save(&mut open, &lease, false).await
+        };
+
+        // The row is then larger than the limit, though no write was, and must stay readable.
+        let text = "REPEAT('x', 65536)";
+        scratch.execute(&format!("UPDATE nodes SET description = {text}")).await;
+        save(limit - 8192).await.unwrap();
+
+        let error = save(limit + limit / 4).await.unwrap_err();
+        assert!(error.message.contains("max_allowed_packet"), "{error}");
+        let kept = store.open_node(node.uuid).await.unwrap().plans.unwrap();
+        assert_eq!(kept.expose().len(), limit - 8192);
+        assert_eq!(error.class, ErrorClass::Invalid);
+    }
+}
+
+pub async fn ssl_ca_encrypts_and_verifies(server: &Server) {
+    let url = databases::create_database(&server.url).await;
+    let mut admin = databases::connect(&server.url).await;
+    admin.query_drop("ALTER USER ferric@'127.0.0.1' REQUIRE SSL").await.unwrap();
+    let open = async |url: String| Store::open(&Secret::new(url), 1).await;
+    let trusting = |name| format!("{url}?ssl_ca={}", server.path(name).display());
+
+    assert_eq!(open(trusting("ca.pem")).await.unwrap().busy_nodes().await.unwrap(), []);
+
+    let refusals = [
+        (url.clone(), "Access denied"),
+        (trusting("cert.pem"), "UnknownIssuer"),
+        (trusting("ca.pem").replace("127.0.0.1", "localhost"), "not valid for name"),
+        (trusting("absent.pem"), "ssl_ca"),
+    ];
+    join_all(refusals.map(async |(url, words)| {
+        let message = open(url).await.err().unwrap().message;
+        assert!(message.contains(words) && !message.contains("database-password"), "{message}");
+    }))
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs mariadbd and openssl"]
+async fn ssl_ca_encrypts_and_verifies_on_mariadb() {
+    ssl_ca_encrypts_and_verifies(&Server::start("mariadb").await).await;
+}
