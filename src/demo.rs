@@ -109,7 +109,9 @@ async fn provision(client: &Client, rack: &Rack) -> Result<()> {
     let total = rack.servers().len();
     let progress = Progress::start("Enrolling", total);
     for_each(rack, |server| async {
-        let node = client.post("nodes", simulate::node(rack, server)).await?;
+        let mut node = simulate::node(server);
+        node["instance_info"] = rack.instance_info().into();
+        let node = client.post("nodes", node).await?;
         client.post("ports", json!({"node_uuid": node["uuid"], "address": server.mac()})).await?;
         Ok(())
     })

@@ -122,8 +122,9 @@ async fn gateway(mut config: Config) -> Result<Process> {
     let listener = ferric_api_gateway::listen(&mut config)?;
     let mut process = Service::ApiGateway.process(config)?;
     let store = process.open_store().await?;
-    let (config, replicas) =
+    let (config, mut replicas) =
         (process.config.clone(), process.replicas("conductor", Service::Conductor.name()));
+    replicas.await_view().await;
     let conductors =
         Conductors::Network { client, replicas: replicas.into(), port: config.json_rpc.port };
     add_gateway(&mut process, store, conductors, listener)?;

@@ -33,7 +33,7 @@ pub struct Options {
 }
 
 /// The request that enrols the server.
-pub fn node(rack: &Rack, server: &Server) -> Value {
+pub fn node(server: &Server) -> Value {
     json!({
         "name": server.name(),
         "driver": "redfish",
@@ -41,7 +41,7 @@ pub fn node(rack: &Rack, server: &Server) -> Value {
         "deploy_interface": "direct",
         "inspect_interface": "agent",
         "driver_info": server.driver_info(),
-        "instance_info": rack.instance_info(),
+
     })
 }
 
@@ -67,12 +67,17 @@ pub async fn run(options: Options) -> Result<()> {
             silent_agent: options.nodes - index <= options.silent_agents,
             ..Faults::default()
         });
-        let mut node = node(&rack, server);
+        let mut node = node(server);
+        // `baremetal create` takes no instance_info.
+        node["extra"] = rack.instance_info().into();
         node["ports"] = json!([{"address": server.mac()}]);
         node
     });
     crate::say(&format!("{:#}", json!({"nodes": nodes.collect::<Value>()})))?;
-    eprintln!("{} simulated servers are running. Press Ctrl-C to stop them.", options.nodes);
+    eprintln!(
+        "{} simulated servers are running. To deploy one, copy its `extra` to its `instance_info`. Press Ctrl-C to stop them.",
+        options.nodes
+    );
     stop.cancelled().await;
     Ok(())
 }

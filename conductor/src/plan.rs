@@ -209,9 +209,7 @@ impl Plan {
     /// A span in the operation's trace, whichever request or process has caused the work.
     pub fn span(&self, node: Uuid, name: &str) -> tracing::Span {
         let span = tracing::info_span!(parent: None, "operation", otel.name = name, %node, request_id = self.request_id);
-        if let Some(trace) = &self.trace {
-            telemetry::resume(&span, trace);
-        }
+        telemetry::resume(&span, self.trace.as_deref().unwrap_or_default());
         span
     }
 

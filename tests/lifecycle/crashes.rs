@@ -7,8 +7,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{Ferric, eventually, is_settled, mysql_database},
-    site::{NODE, Site, enrol},
+    harness::{Ferric, enrol, eventually, is_settled, mysql_database},
+    site::{NODE, Site},
 };
 
 const QUICK_LEASE: &str = "[conductor]\nheartbeat_interval = 0.2\nheartbeat_timeout = 0.6";

@@ -1,28 +1,16 @@
 //! Ferric with one simulated server enrolled.
 
 use ferric_simulator::{Faults, Options, Rack, Report, Server};
-use reqwest::Method;
+
 use serde_json::{Value, json};
 
-use crate::harness::{Ferric, eventually};
+use crate::harness::{Ferric, enrol, eventually};
 
 pub const NODE: &str = "sim-0";
 
 pub struct Site {
     pub ferric: Ferric,
     pub rack: Rack,
-}
-
-pub async fn enrol(ferric: &Ferric, rack: &Rack, server: &Server) {
-    let node = json!({
-        "name": server.name(),
-        "driver": "redfish",
-        "driver_info": server.driver_info(),
-        "instance_info": rack.instance_info(),
-    });
-    let node = ferric.ok(Method::POST, "nodes", Some(node)).await;
-    let port = json!({"node_uuid": node["uuid"], "address": server.mac()});
-    ferric.ok(Method::POST, "ports", Some(port)).await;
 }
 
 pub fn clean(steps: &[&str]) -> Value {

@@ -18,7 +18,8 @@ connection = mysql://ferric:ferric@127.0.0.1/ferric
 [consul]
 url = http://127.0.0.1:8500
 END
-    echo "CREATE DATABASE ferric; GRANT ALL ON ferric.* TO ferric@'127.0.0.1' IDENTIFIED BY 'ferric';" >"$RUN/init.sql"
+    printf '%s;\n' "CREATE DATABASE ferric" \
+        "GRANT ALL ON ferric.* TO ferric@'127.0.0.1' IDENTIFIED BY 'ferric'" >"$RUN/init.sql"
     mariadb-install-db "${mariadb[@]}" --skip-test-db &>"$RUN/mariadb-install.log"
     spawn mariadb mariadbd "${mariadb[@]}" --bind-address=127.0.0.1 --socket=mariadb.sock --init-file="$RUN/init.sql"
     spawn consul consul agent -dev -log-level=info -bind=127.0.0.1 -hcl='disable_update_check = true'

@@ -6,7 +6,6 @@ Both services must run with failures.conf and have no nodes. The binary supplies
 Ferric's last_error must name the cause, even where Ironic's ends up empty.
 """
 
-import hashlib
 import json
 import re
 import subprocess
@@ -17,7 +16,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urljoin
 
 import requests
 
@@ -107,9 +105,7 @@ class Node:
 
 def play(url: str, case: Case, server: Json, dead_bmc: str) -> Json:
     node = Node(url, server)
-    image = urljoin(server["driver_info"]["deploy_kernel"], "tenant.img")
-    checksum = hashlib.sha256(requests.get(image, timeout=PATIENCE).content).hexdigest()
-    node.set("/instance_info", {"image_source": image, "image_checksum": checksum})
+    node.set("/instance_info", server["extra"])
     for verb in PATHS[case.verb]:
         node.request(verb)
         if error := node.settle()["last_error"]:

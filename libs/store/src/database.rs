@@ -226,6 +226,10 @@ impl From<Failure> for Error {
                 DatabaseErrorKind::ForeignKeyViolation,
                 _,
             )) => ErrorClass::NotFound.error("The node could not be found."),
+            // A value that is too large for the server will not fit at another try either.
+            Failure::Query(QueryError::SerializationError(cause)) if cause.is::<Error>() => {
+                Error::invalid(cause)
+            }
             Failure::Query(cause) => unavailable(cause),
         }
     }

@@ -22,6 +22,8 @@ pub const HOST_KEY: &str = "host";
 /// How long a replica that failed a call is tried last.
 const PENALTY: Duration = Duration::from_secs(5);
 
+const FIRST_VIEW: Duration = Duration::from_secs(2);
+
 pub struct Replicas {
     /// As users know it, such as `image server`.
     title: &'static str,
@@ -35,6 +37,13 @@ pub struct Replicas {
 impl Replicas {
     pub fn new(title: &'static str, healthy: Option<watch::Receiver<Arc<[Instance]>>>) -> Self {
         Self { title, healthy, hosts: Mutex::default(), failures: Mutex::default() }
+    }
+
+    /// Waits a moment for Consul's first list, so that the first calls need not guess.
+    pub async fn await_view(&mut self) {
+        if let Some(healthy) = &mut self.healthy {
+            tokio::time::timeout(FIRST_VIEW, healthy.wait_for(|view| !view.is_empty())).await.ok();
+        }
     }
 
     fn view(&self) -> Arc<[Instance]> {

@@ -48,9 +48,9 @@ fn each_bad_value_is_one_mistake_at_its_own_line() {
         ("conductor", "heartbeat_timeout = 5.9", "3 times"),
         ("conductor", "heartbeat_interval = 10", "3 times"),
         ("DEFAULT", "auth_strategy = keystone", "not supported"),
-        ("api", "enable_ssl_api = True", "not supported"),
+        ("audit", "enabled = True", "not supported"),
+        ("api", "unix_socket_mode = 0999", "octal"),
         ("api", "disallow_clean_steps = vendor.send_raw,bios.factory_reset", "not supported"),
-        ("conductor", "max_concurrent_clean = 5", "not supported"),
         ("oslo_policy", "policy_file = policy.yaml", "not supported"),
     ] {
         let report = report(&format!("[{section}]\n{line}"));
@@ -62,8 +62,8 @@ fn each_bad_value_is_one_mistake_at_its_own_line() {
 
 #[test]
 fn unsupported_options_that_ask_for_nothing_are_accepted() {
-    let text = "[api]\nenable_ssl_api = false\nmiddleware =\ndisallow_clean_steps = vendor.send_raw\n\
-                [conductor]\nmax_concurrent_clean = 5000\nheartbeat_timeout = 6";
+    let text = "[audit]\nenabled = false\n[api]\nmiddleware =\ndisallow_clean_steps = vendor.send_raw\n\
+                [conductor]\nheartbeat_timeout = 6";
     assert_eq!(Config::from_text(text).unwrap().conductor.heartbeat_timeout.as_secs(), 6);
 }
 

@@ -73,7 +73,7 @@ fn unusable_sources_are_named() {
 fn unused_options_are_listed_once_with_near_misses() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let text = "[DEFAULT]\nmy_ipv6 = ::1\nmy_ipv6 = ::2\nautomated_clean = no\n[default]\ndebug = 1\n\
-                [conducter]\nAutomated-Clean = no\n[api]\nprot = 1\n[json_rpc]\nport = 1";
+                [conducter]\nAutomated-Clean = no\n[api]\nprot = 1\n[swift]\nswift_max_retries = 1";
     fs::write(&file, text).unwrap();
     let sources = Sources { files: vec![file.path().into()], ..Sources::default() };
     let unused = Config::load(&sources).unwrap().unused;
@@ -87,7 +87,7 @@ fn unused_options_are_listed_once_with_near_misses() {
             "f:6: [default] debug is not used; did you mean [DEFAULT] debug?",
             "f:8: [conducter] Automated-Clean is not used; did you mean [conductor] automated_clean?",
             "f:10: [api] prot is not used; did you mean [api] port?",
-            "f:12: [json_rpc] port is not used",
+            "f:12: [swift] swift_max_retries is not used",
         ]
     );
 }
