@@ -21,7 +21,8 @@ dir=$(realpath "$2")
 shift 2
 children=()
 # Galera copies a node with an rsync daemon, which does not stay root.
-owner=$( ((EUID == 0)) && echo nobody || id -un)
+owner=nobody
+((EUID == 0)) || owner=$(id -un)
 
 finish() {
     rm -f "$dir/url"
@@ -122,12 +123,12 @@ join() {
 }
 
 serve_galera() {
-    local node
     mkdir -p "$dir/2/data" "$dir/3/data"
     install_mariadb
     join 1 --wsrep-new-cluster
     join 2
     join 3
+    local node
     {
         printf '%s\n' defaults 'timeout connect 2s' 'timeout client 1h' 'timeout server 1h' \
             'option redispatch 1' 'listen galera' "bind 127.0.0.1:$(port "$dir/port")" 'balance roundrobin'
@@ -142,7 +143,8 @@ mkdir -p "$dir/1"
 "serve_$kind"
 sql 1 "CREATE USER IF NOT EXISTS ferric@'127.0.0.1' IDENTIFIED BY 'database-password';
     GRANT ALL ON *.* TO ferric@'127.0.0.1'"
-export FERRIC_TEST_MYSQL="mysql://ferric:database-password@127.0.0.1:$(cat "$dir/port")"
+FERRIC_TEST_MYSQL="mysql://ferric:database-password@127.0.0.1:$(cat "$dir/port")"
+export FERRIC_TEST_MYSQL
 echo "$FERRIC_TEST_MYSQL" >"$dir/url.new"
 mv "$dir/url.new" "$dir/url"
 

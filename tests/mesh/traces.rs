@@ -133,7 +133,7 @@ async fn photograph(mesh: &Mesh, url: &str, picture: &Path) {
         "--disable-component-update",
         "--hide-scrollbars",
     ]);
-    command.args(["--window-size=1400,1250", "--virtual-time-budget=20000"]);
+    command.args(["--window-size=1900,1250", "--virtual-time-budget=20000"]);
     if mesh.path("").metadata().unwrap().uid() == 0 {
         command.arg("--no-sandbox");
     }

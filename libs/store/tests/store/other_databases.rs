@@ -23,7 +23,7 @@ fn the_suite_passes(server: &Server) {
     assert!(output.status.success() && !report.contains(" 0 passed"), "{report}");
 }
 
-/// Counts the node's events up by one, as a conductor would: it reads, then writes what it read.
+/// Reads and then writes, as a conductor does.
 async fn add_event(store: &Store, node: Uuid, lease: &Lease) -> ferric_model::Result<()> {
     let mut open = store.open_node(node).await?;
     open.queue(Write::Event(Happening::Updated));
