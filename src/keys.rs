@@ -1,6 +1,6 @@
 //! `ferric keys`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ferric_mesh::{config::Config, keys::create_mesh_key};
 use ferric_store::Store;
 
@@ -32,9 +32,13 @@ pub async fn run(command: Command, config: &Config) -> Result<()> {
         }
         Command::Rotate => {
             let store = Store::open(&config.database.connection, 1).await?;
-            let rotated = store.with_keyring(&options.key_dir).await?.rotate_key().await?;
+            let database = ferric_store::describe(&config.database.connection)?;
+            let rotated = store
+                .rotate_key(&options.key_dir)
+                .await
+                .with_context(|| format!("The key of {database} was not rotated"))?;
             say(&format!(
-                "Key {} is active, and {} values were encrypted anew. Back the keyring up again.",
+                "Key {} is active in {database}, and {} values were encrypted anew. Back the keyring up again.",
                 rotated.key, rotated.values
             ))
         }

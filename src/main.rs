@@ -90,8 +90,9 @@ async fn run(Arguments { files, command }: Arguments) -> Result<()> {
         }
         Command::Config(ConfigCommand::Sample) => say(config::sample().trim_end()),
         Command::Db(DbCommand::Upgrade) => {
-            Store::open(&files.load()?.config.database.connection, 1).await?;
-            say("The schema is up to date.")
+            let url = files.load()?.config.database.connection;
+            Store::open(&url, 1).await?;
+            say(&format!("The schema of {} is up to date.", ferric_store::describe(&url)?))
         }
     }
 }

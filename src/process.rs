@@ -86,6 +86,7 @@ impl Process {
     /// A store that opens secrets, and goes on doing so through a rotation of the key.
     pub async fn open_store_with_keyring(&mut self, service: &str) -> Result<Store> {
         let store = self.open_store().await?.with_keyring(&self.config.secrets.key_dir).await?;
+        self.database = Some(store.dedicated());
         if !store.is_exclusive() {
             let (name, follower) =
                 (format!("{service} on {}", self.config.default.host), store.clone());

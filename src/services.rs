@@ -56,6 +56,13 @@ impl Service {
             "{}: [database] connection must be MySQL or MariaDB for separate services. SQLite is for `ferric standalone`.",
             config.place("database", "connection")
         );
+        // One that made a keyring for itself would hold the only copy.
+        let keyring = ferric_store::keyring_path(&config.secrets.key_dir);
+        ensure!(
+            keyring.exists() || matches!(self, Self::ApiGateway | Self::Inspector),
+            "The data keyring {} is missing. Copy it from where `ferric keys init` made it.",
+            keyring.display()
+        );
         match self {
             Self::ApiGateway => gateway(config).await,
             Self::Conductor => conductor(config).await,

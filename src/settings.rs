@@ -33,7 +33,11 @@ impl Files {
             mistakes.push(format!("{}: {wrong}", config.place("DEFAULT", &wrong.option)));
         }
         for (section, option, verdict) in [
-            ("database", "connection", ferric_store::check_url(&config.database.connection)),
+            (
+                "database",
+                "connection",
+                ferric_store::describe(&config.database.connection).map(drop),
+            ),
             ("inspector", "hooks", ferric_inspector::serve(config).map(drop)),
         ] {
             mistakes.extend(

@@ -1,9 +1,13 @@
 //! The periodic duties: breaking dead conductors' locks, adopting their nodes, and housekeeping.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use ferric_model::{Result, now};
-use ferric_store::LeaseId;
+use ferric_model::{Result, Timestamp, now};
+use ferric_store::{LeaseId, Store};
 use tokio::time::{Instant, sleep};
 
 use crate::Conductor;
@@ -14,11 +18,13 @@ const EVENT_RETENTION: Duration = Duration::from_secs(14 * 24 * 3600);
 
 pub async fn run(conductor: &Arc<Conductor>) {
     let takeovers = async {
+        // In the shared pool's queue, a busy conductor would look too seldom to ever revoke a lease.
+        let store = conductor.store.dedicated();
         let mut watch = LeaseWatch::default();
         loop {
-            if let Err(error) = sweep(conductor, &mut watch).await {
+            if let Err(error) = sweep(conductor, &store, &mut watch).await {
                 tracing::warn!(%error, "cannot look for nodes to take over");
-                watch = LeaseWatch::default();
+                watch.beats.clear();
             }
             sleep(conductor.config.conductor.heartbeat_interval / 2).await;
         }
@@ -41,10 +47,14 @@ pub async fn run(conductor: &Arc<Conductor>) {
 struct LeaseWatch {
     beats: HashMap<LeaseId, (i64, Instant)>,
     looked: Option<Instant>,
+    /// The leases, and this process's last outage, as of the last sweep that looked at every node.
+    reviewed: Option<(HashSet<LeaseId>, Timestamp)>,
+    /// The leases that have been seen to beat.
+    greeted: HashSet<LeaseId>,
 }
 
-async fn sweep(conductor: &Arc<Conductor>, watch: &mut LeaseWatch) -> Result<()> {
-    let (store, mine) = (&conductor.store, conductor.lease.tenure()?.lease);
+async fn sweep(conductor: &Arc<Conductor>, store: &Store, watch: &mut LeaseWatch) -> Result<()> {
+    let mine = conductor.lease.tenure()?.lease;
     let leases = store.leases().await?;
     let late = conductor.config.conductor.heartbeat_interval * 2;
     let mut earlier = std::mem::take(&mut watch.beats);
@@ -52,7 +62,18 @@ async fn sweep(conductor: &Arc<Conductor>, watch: &mut LeaseWatch) -> Result<()>
         earlier.clear();
     }
     for seen in leases.iter().filter(|seen| seen.id != mine.id) {
-        let still = earlier.remove(&seen.id).filter(|(beat, _)| *beat == seen.beat);
+        let before = earlier.remove(&seen.id);
+        let beats = before.is_some_and(|(beat, _)| beat != seen.beat);
+        if beats
+            && watch.greeted.insert(seen.id)
+            && store.lease_hostname(seen.id).await?.as_ref() == Some(&mine.hostname)
+        {
+            tracing::error!(
+                "another running conductor is also named {}. Give each its own [DEFAULT] host",
+                mine.hostname
+            );
+        }
+        let still = before.filter(|(beat, _)| *beat == seen.beat);
         let since = still.map_or_else(Instant::now, |(_, since)| since);
         watch.beats.insert(seen.id, (seen.beat, since));
         if since.elapsed() >= seen.period && store.revoke_lease(seen.id, Some(seen.beat)).await? {
@@ -62,12 +83,16 @@ async fn sweep(conductor: &Arc<Conductor>, watch: &mut LeaseWatch) -> Result<()>
     }
 
     crate::metrics::BUSY_NODES.set(&[], conductor.runners.count());
+    let standing: HashSet<LeaseId> = leases.iter().map(|seen| seen.id).collect();
+    let recovered_at = conductor.lease.recovered_at();
+    watch.greeted.retain(|lease| standing.contains(lease));
+    // A runner here may be asleep over a node that a conductor which has now gone had taken from it,
+    // or may have missed a call during an outage.
+    let upheaval = (watch.reviewed.as_ref())
+        .is_some_and(|(known, recovery)| !known.is_subset(&standing) || *recovery != recovered_at);
     let mut unattended = store.busy_nodes().await?;
-    unattended.retain(|node| !conductor.runners.has(node.uuid));
-    if unattended.is_empty() {
-        return Ok(());
-    }
-    let conductors = store.conductors().await?;
+    unattended.retain(|node| upheaval || !conductor.runners.has(node.uuid));
+    let conductors = if unattended.is_empty() { Vec::new() } else { store.conductors().await? };
     for node in unattended {
         let owner = || {
             ferric_model::Conductor::for_node(
@@ -90,5 +115,6 @@ async fn sweep(conductor: &Arc<Conductor>, watch: &mut LeaseWatch) -> Result<()>
             _ => {}
         }
     }
+    watch.reviewed = Some((standing, recovered_at));
     Ok(())
 }

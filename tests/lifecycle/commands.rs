@@ -81,3 +81,18 @@ async fn as_installed_the_api_needs_the_generated_password() {
     assert_eq!(nodes().basic_auth("admin", Some(password)).send().await.unwrap().status(), 200);
     assert!(!ferric.log().contains(password));
 }
+
+#[test]
+fn a_command_that_is_pointed_at_the_wrong_place_says_so() {
+    let (succeeded, output) = run(&[], &["keys", "rotate"]);
+    assert!(
+        !succeeded && output.contains("SQLite database") && output.contains("no key to rotate"),
+        "{output}"
+    );
+
+    let separate = [("site.conf", "[database]\nconnection = mysql://ferric@127.0.0.1:1/ferric")];
+    for service in ["conductor", "image-server"] {
+        let (succeeded, output) = run(&separate, &[service, "--config-file", "site.conf"]);
+        assert!(!succeeded && output.contains("data-keyring.json is missing"), "{output}");
+    }
+}

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::{
-    harness::command,
+    harness::{command, mysql_database},
     site::{NODE, Site},
 };
 
@@ -96,4 +96,33 @@ async fn after_a_rotation_nothing_needs_the_old_key() {
     site.server().set_faults(Default::default());
     assert_eq!(site.ferric.settled(NODE).await["provision_state"], "active");
     assert!(site.report().config_drive.is_some());
+}
+
+#[tokio::test]
+#[ignore = "needs a MySQL or MariaDB server in FERRIC_TEST_MYSQL"]
+async fn a_rotation_waits_for_a_service_that_cannot_read_the_new_key() {
+    let site = Site::manageable(&format!(
+        "[DEFAULT]\nhost = far\n[database]\nconnection = {}",
+        mysql_database().await
+    ))
+    .await;
+    let [theirs, ours] =
+        ["keys", "our-keys"].map(|folder| site.ferric.path(folder).join("data-keyring.json"));
+    std::fs::create_dir(site.ferric.path("our-keys")).unwrap();
+    std::fs::rename(&theirs, &ours).unwrap();
+    let rotate = async || {
+        let mut command = command(&site.ferric.path(""));
+        command
+            .args(["keys", "rotate", "--config-dir", "."])
+            .env("OS_SECRETS__KEY_DIR", "our-keys");
+        tokio::process::Command::from(command).output().await.unwrap()
+    };
+
+    let refused = rotate().await;
+    assert!(
+        !refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("on far")
+    );
+    std::fs::copy(&ours, &theirs).unwrap();
+    assert!(String::from_utf8_lossy(&rotate().await.stdout).starts_with("Key 2 is active"));
+    site.go("provide", "available").await;
 }

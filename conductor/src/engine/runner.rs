@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     future::pending,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use ferric_model::{ErrorClass, Result};
@@ -13,6 +14,9 @@ use uuid::Uuid;
 
 use super::{RETRY, Wait, advance};
 use crate::{Conductor, held::Held};
+
+/// A nudge can be lost with the process that was to send it. That costs at most this long.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Runners(Mutex<HashMap<Uuid, mpsc::Sender<()>>>);
@@ -96,11 +100,11 @@ async fn run(conductor: Arc<Conductor>, node: Uuid, mut nudges: mpsc::Receiver<(
         {
             watch = Some((id.clone(), async move { agent.await_end(&id).await }.boxed()));
         }
-        let recheck = wait.recheck;
+        let recheck = wait.recheck.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP);
         tokio::select! {
             () = conductor.stop.cancelled() => {}
             _ = nudges.recv() => nudged = true,
-            () = or_never(recheck.map(tokio::time::sleep)) => {}
+            () = tokio::time::sleep(recheck) => {}
             () = or_never(watch.as_mut().map(|(_, read)| read)) => watch = None,
         }
     }

@@ -90,6 +90,8 @@ pub async fn continue_inspection(
         ProvisionState::InspectWait | ProvisionState::Inspecting
     );
     if !expected || !store.record_report(found.id, &Inventory { inventory, plugin_data }).await? {
+        // If this repeats a call that stored its inventory, that call may have woken nobody.
+        conductor.nudge(node);
         return Err(ErrorClass::NotFound.error("No node is waiting for this inventory."));
     }
     pass_on(&conductor, node, "agent's inventory").await;

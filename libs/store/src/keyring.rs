@@ -46,19 +46,23 @@ pub fn canary(db: &mut Db) -> Outcome<Option<Vec<u8>>> {
     Ok(canaries::table.select(canaries::sealed).first::<Vec<u8>>(db).optional()?)
 }
 
+pub fn path(key_dir: &Path) -> PathBuf {
+    key_dir.join(FILE_NAME)
+}
+
 pub fn key_number(sealed: &[u8]) -> Option<u32> {
     sealed.get(1..)?.first_chunk().copied().map(u32::from_be_bytes)
 }
 
 /// Makes a keyring file unless there is one. Returns whether it did.
 pub fn create(key_dir: &Path) -> Result<bool> {
-    let mut keyring = Keyring { path: key_dir.join(FILE_NAME), ..Keyring::default() };
+    let mut keyring = Keyring { path: path(key_dir), ..Keyring::default() };
     if keyring.path.exists() { Ok(false) } else { keyring.add_spare().map(|()| true) }
 }
 
 /// Loads the keyring, after giving a new database one.
 pub fn prove(db: &mut Db, key_dir: &Path) -> Outcome<Keyring> {
-    let path = key_dir.join(FILE_NAME);
+    let path = path(key_dir);
     if canary(db)?.is_none() {
         create(key_dir)?;
         let sealed = read(&path)?.with_newest_active().seal(CANARY, b"")?;
@@ -76,7 +80,7 @@ pub fn prove(db: &mut Db, key_dir: &Path) -> Outcome<Keyring> {
 pub fn load(db: &mut Db, path: &Path) -> Outcome<Keyring> {
     let sealed = canary(db)?.unwrap_or_default();
     let keyring = Keyring { active: key_number(&sealed).unwrap_or_default(), ..read(path)? };
-    keyring.open(CANARY, sealed).map_err(|_| mistake(path, "does not open this database"))?;
+    keyring.recognise(sealed)?;
     Ok(keyring)
 }
 
@@ -120,6 +124,12 @@ impl Keyring {
         let text = serde_json::to_string_pretty(self).map_err(Error::internal)?;
         // The first key must never replace one that a neighbouring process has just made.
         write_private(&self.path, &text, self.active > 0)
+    }
+
+    pub fn recognise(&self, canary: Vec<u8>) -> Result<()> {
+        self.open(CANARY, canary)
+            .map(drop)
+            .map_err(|_| mistake(&self.path, "does not open this database"))
     }
 
     pub fn seal_canary(&self, db: &mut Db) -> Outcome<()> {

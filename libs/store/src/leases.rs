@@ -128,6 +128,11 @@ impl Store {
             .await
     }
 
+    pub async fn lease_hostname(&self, lease: LeaseId) -> Result<Option<String>> {
+        let row = leases::table.find(lease.0.to_string()).select(leases::hostname);
+        self.database.read(|db| Ok(row.get_result::<String>(db).optional()?)).await
+    }
+
     /// Ends a lease and breaks its locks, unless it has been renewed past `beat`. Its own holder
     /// gives no beat. Returns whether it ended now.
     pub async fn revoke_lease(&self, lease: LeaseId, beat: Option<i64>) -> Result<bool> {

@@ -35,7 +35,7 @@ pub use events::{Circumstances, Happening, NodeEvent};
 use ferric_model::{Error, Result, Secret};
 pub use inventories::Inventory;
 use keyring::Keyring;
-pub use keyring::create as create_keyring;
+pub use keyring::{create as create_keyring, path as keyring_path};
 pub use leases::{Lease, LeaseId, LeaseSeen};
 pub use listing::{NodeFilter, Page, PortFilter};
 pub use nodes::BusyNode;
@@ -51,9 +51,17 @@ pub struct Store {
     keyring: Arc<RwLock<Option<Arc<Keyring>>>>,
 }
 
-/// Refuses a URL that [`Store::open`] could not use, without connecting.
-pub fn check_url(url: &Secret) -> Result<()> {
-    url.expose().parse::<address::Address>().map(drop)
+/// Names the database for people, without its password. It refuses a URL that [`Store::open`] could
+/// not use, and does not connect.
+pub fn describe(url: &Secret) -> Result<String> {
+    Ok(match url.expose().parse()? {
+        address::Address::Sqlite(path) => format!("the SQLite database {}", path.display()),
+        address::Address::Mysql(server) => format!(
+            "the database {} on {}",
+            server.db_name().unwrap_or_default(),
+            server.ip_or_hostname()
+        ),
+    })
 }
 
 impl Store {
@@ -77,9 +85,13 @@ impl Store {
         Self { database: Arc::new(self.database.dedicated()), keyring: self.keyring.clone() }
     }
 
-    /// Fails if the database does not answer.
+    /// Fails if the database does not answer, or this handle's keyring lacks the active key.
     pub async fn ping(&self) -> Result<()> {
-        self.database.read(|db| keyring::canary(db).map(drop)).await
+        let canary = self.database.read(keyring::canary).await?;
+        self.keyring()
+            .ok()
+            .zip(canary)
+            .map_or(Ok(()), |(keyring, canary)| keyring.recognise(canary))
     }
 
     /// Whether no other process can have this database open.

@@ -3,7 +3,12 @@
 //! The key that seals the canary is the active one. Old keys stay in the file, so that whatever a slow
 //! process still seals, and every backup, can be opened.
 
-use std::{convert::Infallible, sync::PoisonError, time::Duration};
+use std::{
+    convert::Infallible,
+    path::Path,
+    sync::{Arc, PoisonError},
+    time::Duration,
+};
 
 use diesel::{
     prelude::*,
@@ -74,14 +79,17 @@ impl Store {
 
     async fn report_keyring(&self, id: String, name: String) -> Result<()> {
         let path = self.keyring()?.path.clone();
-        let keyring = self.database.read(move |db| keyring::load(db, &path)).await?;
+        let loaded = self.database.read(move |db| keyring::load(db, &path)).await;
+        let loaded = loaded.map(|keyring| self.replace_keyring(keyring.into()));
+        // A process that cannot read the file must still be heard of, or a rotation would not wait for it.
+        let keyring = self.keyring()?;
         let report = (
             key_holders::name.eq(name),
             key_holders::newest_key.eq(keyring.newest_fingerprint()),
             key_holders::active_key.eq(i64::from(keyring.active)),
             key_holders::seen_at.eq(now().naive_utc()),
         );
-        *self.keyring.write().unwrap_or_else(PoisonError::into_inner) = Some(keyring.into());
+
         self.database
             .write(move |db| {
                 if diesel::update(key_holders::table.find(&id)).set(report.clone()).execute(db)?
@@ -94,7 +102,12 @@ impl Store {
                 }
                 Ok(())
             })
-            .await
+            .await?;
+        loaded
+    }
+
+    fn replace_keyring(&self, keyring: Arc<Keyring>) {
+        *self.keyring.write().unwrap_or_else(PoisonError::into_inner) = Some(keyring);
     }
 
     /// The running processes that lack `keyring`'s newest key or, if `active`, do not yet seal with it.
@@ -121,8 +134,13 @@ impl Store {
     }
 
     /// Safe to run again after any failure: a key that was added and never activated is used then.
-    pub async fn rotate_key(&self) -> Result<Rotated> {
-        let path = self.keyring()?.path.clone();
+    pub async fn rotate_key(&self, key_dir: &Path) -> Result<Rotated> {
+        if self.database.read(keyring::canary).await?.is_none() {
+            return Err(Error::invalid(
+                "No conductor has used this database, so it has no key to rotate.",
+            ));
+        }
+        let path = keyring::path(key_dir);
         let mut keyring = self.database.read(move |db| keyring::load(db, &path)).await?;
         keyring.add_spare()?;
         let behind = self.await_holders(&keyring, false).await?;
@@ -134,10 +152,10 @@ impl Store {
                 behind.join(", ")
             )));
         }
-        let keyring = std::sync::Arc::new(keyring.with_newest_active());
+        let keyring = Arc::new(keyring.with_newest_active());
         let activating = keyring.clone();
         self.database.write(move |db| activating.seal_canary(db)).await?;
-        *self.keyring.write().unwrap_or_else(PoisonError::into_inner) = Some(keyring.clone());
+        self.replace_keyring(keyring.clone());
         let behind = self.await_holders(&keyring, true).await?;
         if !behind.is_empty() {
             let names = behind.join(", ");
