@@ -132,8 +132,11 @@ async fn gateway(mut config: Config) -> Result<Process> {
     let (config, mut replicas) =
         (process.config.clone(), process.replicas("conductor", Service::Conductor.name()));
     replicas.await_view().await;
-    let conductors =
-        Conductors::Network { client, replicas: replicas.into(), port: config.json_rpc.port };
+    let conductors = Conductors::Network {
+        client: client.into(),
+        replicas: replicas.into(),
+        port: config.json_rpc.port,
+    };
     add_gateway(&mut process, store, conductors, listener)?;
     if config.api.unix_socket.is_none() {
         process.register(

@@ -22,7 +22,7 @@ pub enum Conductors {
     InProcess(Methods),
     /// `port` is where to look for one that Consul does not list.
     Network {
-        client: Client,
+        client: Arc<Client>,
         replicas: Arc<Replicas>,
         port: u16,
     },

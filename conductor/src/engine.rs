@@ -9,7 +9,7 @@ mod steps;
 use std::time::Duration;
 
 use ferric_model::{Error, ErrorClass, Event, Result, Timestamp, now};
-use ferric_store::Happening;
+use ferric_store::{Happening, LeaseId};
 pub use operations::{abort, begin, grace};
 pub use runner::Runners;
 pub use steps::check_requested;
@@ -57,18 +57,23 @@ pub struct Wait {
 
 /// Advances the node until its plans end or one waits. The node is then unlocked.
 ///
-/// With `adopt` unset, a plan that another conductor has taken up is left to it.
+/// With `adopt` unset, a plan is left to another conductor for as long as its lease stands.
 async fn advance(conductor: &Conductor, node: Uuid, adopt: bool) -> Result<Option<Wait>> {
     let held = conductor.hold(node).await?;
     let (lease, plan) = (held.tenure.lease.id, held.plans.last());
     match held.open.holder() {
         Some(holder) if holder == lease => {}
-        None if plan.is_some_and(|plan| adopt || plan.lease == lease.0) => {}
+        None => match plan.map(|plan| LeaseId(plan.lease)) {
+            None => return Ok(None),
+            Some(last) if adopt || last == lease => {}
+            Some(last) if conductor.store.lease_hostname(last).await?.is_none() => {}
+            Some(_) => return Ok(Some(Wait::default())),
+        },
         // The holder may have looked just before the news that we were woken for.
         Some(_) if adopt => {
             return Ok(Some(Wait { recheck: Some(TURN), displaced: true, ..Wait::default() }));
         }
-        _ => return Ok(None),
+        Some(_) => return Ok(None),
     }
     let span = plan.map_or_else(Span::none, |plan| plan.span(node, plan.operation.name()));
     carry_on(conductor, held).instrument(span).await

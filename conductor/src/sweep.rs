@@ -56,6 +56,7 @@ struct LeaseWatch {
 async fn sweep(conductor: &Arc<Conductor>, store: &Store, watch: &mut LeaseWatch) -> Result<()> {
     let mine = conductor.lease.tenure()?.lease;
     let leases = store.leases().await?;
+    let mut standing: HashSet<LeaseId> = leases.iter().map(|seen| seen.id).collect();
     let late = conductor.config.conductor.heartbeat_interval * 2;
     let mut earlier = std::mem::take(&mut watch.beats);
     if watch.looked.replace(Instant::now()).is_some_and(|looked| looked.elapsed() > late) {
@@ -77,16 +78,17 @@ async fn sweep(conductor: &Arc<Conductor>, store: &Store, watch: &mut LeaseWatch
         let since = still.map_or_else(Instant::now, |(_, since)| since);
         watch.beats.insert(seen.id, (seen.beat, since));
         if since.elapsed() >= seen.period && store.revoke_lease(seen.id, Some(seen.beat)).await? {
+            standing.remove(&seen.id);
             crate::metrics::LEASES_REVOKED.inc(&[]);
             tracing::warn!(lease = %seen.id.0, "revoked the lease of a silent conductor");
         }
     }
 
     crate::metrics::BUSY_NODES.set(&[], conductor.runners.count());
-    let standing: HashSet<LeaseId> = leases.iter().map(|seen| seen.id).collect();
+
     let recovered_at = conductor.lease.recovered_at();
     watch.greeted.retain(|lease| standing.contains(lease));
-    // A runner here may be asleep over a node that a conductor which has now gone had taken from it,
+    // A runner here may be asleep over a node that was left to a conductor which has now gone,
     // or may have missed a call during an outage.
     let upheaval = (watch.reviewed.as_ref())
         .is_some_and(|(known, recovery)| !known.is_subset(&standing) || *recovery != recovered_at);
@@ -103,14 +105,14 @@ async fn sweep(conductor: &Arc<Conductor>, store: &Store, watch: &mut LeaseWatch
             )
         };
         match node.holder {
-            Some(holder) if holder == mine.id => conductor.nudge(node.uuid),
+            Some(holder) if holder == mine.id => conductor.look_after(node.uuid),
             // A lock can be taken in the instant that its lease is revoked. If the lease stands, it is
             // newer than the list, and no beat is low enough to revoke it.
             Some(holder) if !watch.beats.contains_key(&holder) => {
                 store.revoke_lease(holder, Some(-1)).await?;
             }
             None if owner().is_some_and(|owner| owner.hostname == mine.hostname) => {
-                conductor.nudge(node.uuid);
+                conductor.look_after(node.uuid);
             }
             _ => {}
         }

@@ -41,7 +41,7 @@ pub enum Link {
     InProcess(Methods),
     /// The addresses are tried in order.
     Network {
-        client: Client,
+        client: Arc<Client>,
         replicas: Arc<Replicas>,
         addresses: Vec<String>,
     },
@@ -63,7 +63,8 @@ impl Link {
                     let request = Request::post(client.origin(&address)?)
                         .header(header::CONTENT_TYPE, "application/json")
                         .body(tonic::body::Body::new(http_body_util::Full::new(request.clone())));
-                    let reply = client.clone().oneshot(request.map_err(Error::internal)?).await;
+                    let reply =
+                        Client::clone(client).oneshot(request.map_err(Error::internal)?).await;
                     let reply = reply.map_err(|error| broken(error.source().unwrap_or(&error)))?;
                     if !reply.status().is_success() {
                         return Err(unavailable(format!("it answered {}", reply.status())));

@@ -144,7 +144,7 @@ impl Agent {
         };
         let answer = Self::answer(request).instrument(span.clone()).await;
         if let Err(Trouble::Away(why) | Trouble::Refused(why)) = &answer {
-            telemetry::fail(&span, &self.scrub(why));
+            telemetry::fail(&span, self.scrub(why));
         }
         answer
     }

@@ -3,7 +3,10 @@
 use std::{
     collections::HashMap,
     future::pending,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -19,15 +22,21 @@ use crate::{Conductor, held::Held};
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Runners(Mutex<HashMap<Uuid, mpsc::Sender<()>>>);
+pub struct Runners(Mutex<HashMap<Uuid, Bell>>);
+
+struct Bell {
+    ring: mpsc::Sender<()>,
+    /// Whether a ring that has not been heard yet came with news.
+    news: Arc<AtomicBool>,
+}
 
 impl Runners {
-    fn table(&self) -> MutexGuard<'_, HashMap<Uuid, mpsc::Sender<()>>> {
+    fn table(&self) -> MutexGuard<'_, HashMap<Uuid, Bell>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn has(&self, node: Uuid) -> bool {
-        self.table().get(&node).is_some_and(|runner| !runner.is_closed())
+        self.table().get(&node).is_some_and(|bell| !bell.ring.is_closed())
     }
 
     pub fn count(&self) -> i64 {
@@ -57,41 +66,56 @@ impl Conductor {
         Ok(())
     }
 
-    /// Has the engine look at the node soon. It is never wrong to call this.
+    /// Has the engine act soon on news of the node, even if another conductor is waiting for it.
     pub(crate) fn nudge(self: &Arc<Self>, node: Uuid) {
+        self.wake(node, true);
+    }
+
+    /// Has the engine look at the node soon, and take it up unless a live conductor has it.
+    pub(crate) fn look_after(self: &Arc<Self>, node: Uuid) {
+        self.wake(node, false);
+    }
+
+    fn wake(self: &Arc<Self>, node: Uuid, with_news: bool) {
         let mut table = self.runners.table();
-        let gone = |runner: &mpsc::Sender<()>| {
-            matches!(runner.try_send(()), Err(mpsc::error::TrySendError::Closed(())))
-        };
-        if table.get(&node).is_none_or(gone) {
-            let (sender, nudges) = mpsc::channel(1);
-            table.insert(node, sender);
-            self.tasks.spawn(run(self.clone(), node, nudges));
+        if let Some(bell) = table.get(&node).filter(|bell| !bell.ring.is_closed()) {
+            bell.news.fetch_or(with_news, Ordering::SeqCst);
+            // If it is full, the runner is about to look anyway.
+            bell.ring.try_send(()).ok();
+        } else {
+            let ((ring, nudges), news) = (mpsc::channel(1), Arc::new(AtomicBool::new(with_news)));
+            table.insert(node, Bell { ring, news: news.clone() });
+            self.tasks.spawn(run(self.clone(), node, nudges, news));
         }
     }
 }
 
-async fn run(conductor: Arc<Conductor>, node: Uuid, mut nudges: mpsc::Receiver<()>) {
+async fn run(
+    conductor: Arc<Conductor>,
+    node: Uuid,
+    mut nudges: mpsc::Receiver<()>,
+    news: Arc<AtomicBool>,
+) {
     // A blocking read keeps one of the agent's few threads until the command ends, even if we hang
     // up. So one read is made for a command, and it lasts through every other waking.
     let mut watch: Option<(String, BoxFuture<'static, ()>)> = None;
-    // Of two conductors that wait for one node, the one that was nudged last keeps it.
-    let mut nudged = true;
+    let mut nudged = false;
     while !conductor.stop.is_cancelled() {
+        nudged |= news.swap(false, Ordering::SeqCst);
         let wait = match Box::pin(advance(&conductor, node, nudged)).await {
             Ok(wait) => wait,
             Err(error) if error.class == ErrorClass::NotFound => None,
             Err(error) if error.class == ErrorClass::Stale => continue,
             Err(error) => {
                 tracing::warn!(%node, %error, "cannot advance the node; trying again");
-                Some(Wait { recheck: Some(RETRY), displaced: true, ..Wait::default() })
+                Some(Wait { recheck: Some(RETRY), ..Wait::default() })
             }
         };
         let Some(wait) = wait else {
             if conductor.runners.retire(node, &mut nudges) {
                 return;
             }
-            nudged = true;
+            nudged = false;
             continue;
         };
         nudged &= wait.displaced;
@@ -103,7 +127,7 @@ async fn run(conductor: Arc<Conductor>, node: Uuid, mut nudges: mpsc::Receiver<(
         let recheck = wait.recheck.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP);
         tokio::select! {
             () = conductor.stop.cancelled() => {}
-            _ = nudges.recv() => nudged = true,
+            _ = nudges.recv() => {}
             () = tokio::time::sleep(recheck) => {}
             () = or_never(watch.as_mut().map(|(_, read)| read)) => watch = None,
         }

@@ -50,7 +50,7 @@ fn apply<B: Backend>(db: &mut impl MigrationHarness<B>, known: EmbeddedMigration
     db.run_pending_migrations(known).map(drop).map_err(failed)
 }
 
-/// Fails if the schema is newer than this release.
+/// A newer schema only adds, and is current for us too, unless a version that ends in `x` says otherwise.
 fn is_current<B: Backend>(
     db: &mut impl MigrationHarness<B>,
     known: &EmbeddedMigrations,
@@ -58,13 +58,14 @@ fn is_current<B: Backend>(
     let ours = MigrationSource::<B>::migrations(known).map_err(failed)?;
     let applied = db.applied_migrations().map_err(failed)?;
     for version in &applied {
-        if !ours.iter().any(|migration| migration.name().version() == *version) {
+        let known = ours.iter().any(|migration| migration.name().version() == *version);
+        if !known && version.to_string().ends_with('x') {
             return Err(Error::invalid(format!(
                 "The database has schema version {version}, from a newer release of Ferric. Run that release."
             )));
         }
     }
-    Ok(applied.len() == ours.len())
+    Ok(ours.iter().all(|migration| applied.contains(&migration.name().version())))
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {

@@ -8,7 +8,7 @@ use crate::scratch::{Scratch, enrol};
 on_both!(
     a_lost_or_foreign_keyring_stops_the_start,
     ironics_database_is_left_alone,
-    a_newer_schema_is_refused,
+    a_newer_schema_is_refused_only_if_it_is_marked,
 );
 
 async fn refusal(scratch: &Scratch) -> String {
@@ -35,9 +35,11 @@ async fn ironics_database_is_left_alone(scratch: Scratch) {
     assert!(refusal(&scratch).await.contains("Ironic's tables"));
 }
 
-async fn a_newer_schema_is_refused(scratch: Scratch) {
+async fn a_newer_schema_is_refused_only_if_it_is_marked(scratch: Scratch) {
     scratch.open().await.unwrap();
-    scratch.execute("INSERT INTO __diesel_schema_migrations (version) VALUES ('9999')").await;
+    scratch.execute("INSERT INTO __diesel_schema_migrations (version) VALUES ('9998')").await;
+    enrol(&scratch.open().await.unwrap(), "a").await;
+    scratch.execute("INSERT INTO __diesel_schema_migrations (version) VALUES ('9999x')").await;
     assert!(refusal(&scratch).await.contains("newer release"));
 }
 
