@@ -64,5 +64,5 @@ await() {
 # Builds the debug binary and prints its path.
 build_ferric() {
     (cd "$ROOT" && "$CARGO" build --locked --bin ferric --message-format json-render-diagnostics) |
-        jq -er '.executable // empty'
+        jq -ser 'map(.executable // empty) | last'
 }
