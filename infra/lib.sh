@@ -35,7 +35,7 @@ ferric_binary() {
     else
         need "install Rust, or give the path of a ferric binary" "${CARGO:-cargo}"
         (cd "$INFRA/.." && "${CARGO:-cargo}" build --locked --bin ferric \
-            --message-format json-render-diagnostics) | jq -er '.executable // empty'
+            --message-format json-render-diagnostics) | jq -ser 'map(.executable // empty) | last'
     fi
 }
 

@@ -53,7 +53,7 @@ kill_at() {
     await_line "$1" "$2"
     kill -KILL "$service"
     wait "$service" 2>/dev/null || true
-    state=$(sed -n 's/.*provision state changed.* to=//p' "$RUN/service.log" | tail -n 1)
+    state=$(sed -nE 's/.*provision state changed.* to=("([^"]+)"|(\S+)).*/\2\3/p' "$RUN/service.log" | tail -n 1)
     [[ $state =~ ^($3)$ ]] || die "the kill $4 found the node in '$state'"
     echo "  killed in '$state', $4"
     keep_database

@@ -18,7 +18,7 @@ Span = tuple[float, float]
 STAGES = ("manage", "inspect", "provide", "deploy", "undeploy")
 COLUMNS = ("Total", "Before", "Boot", "Agent", "Gaps", "After")
 # Ferric's wording, then Ironic's.
-TRANSITION = re.compile(r'provision state changed .* to=(.+)|moved to provision state "(.+?)"')
+TRANSITION = re.compile(r'provision state changed .* to=(\S+)|moved to provision state "(.+?)"')
 TIMESTAMP = re.compile(r"[\d-]+[T ][\d:.]+")
 FIRST_WORD = re.compile(r"/v1/(heartbeat|continue_inspection)")
 
